@@ -1,0 +1,1 @@
+"""Shared numerical parts: walks, skip-gram, sparse products, factorisations and feature encoding."""

@@ -1,0 +1,1 @@
+"""Graph, Embedding, Run, parameters, the registry and errors. Import from the modules: some must load without NumPy."""

@@ -1,0 +1,48 @@
+"""The one way to fit an algorithm, with the guarantees that all methods share."""
+
+import threading
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nrl_graphdb.core.algorithm import Algorithm, Input
+from nrl_graphdb.core.embedding import Embedding
+from nrl_graphdb.core.errors import NrlError, counted
+from nrl_graphdb.core.graph import Graph, present
+from nrl_graphdb.core.run import Run
+
+# BLAS limits are global, and Numba's default thread pool aborts the process on concurrent calls.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def train(algorithm: Algorithm, graph: Graph, run: Run) -> Embedding:
+    """Fit on the nodes that have something to learn from. The others get a row of zeros, and `notes` counts them."""
+    learnable = graph.linked()
+    sources = "link"
+    if Input.ATTRIBUTES in algorithm.uses and graph.attributes:
+        sources = "link or attribute"
+        for column in graph.attributes.values():
+            learnable |= present(column)
+    if not learnable.any():
+        raise NrlError(
+            f"{algorithm.name}: there is nothing to learn from: none of the {counted(graph.node_count, 'selected node')}"
+            f" has a {sources}. Only relationships between two different selected nodes count."
+        )
+    if loops := int(np.count_nonzero(graph.sources == graph.targets)):
+        run.notes.append(f"Left out {counted(loops, 'self-loop')}.")
+
+    import scipy.linalg  # noqa: F401 - SciPy brings its own BLAS, which must be loaded to be limited
+
+    # BLAS sums in an order that depends on its thread count, so parallel work goes through Run.map or a kernel.
+    with _ONE_AT_A_TIME, threadpool_limits(limits=1, user_api="blas"):
+        fitted = algorithm.fit(graph if learnable.all() else graph.with_nodes(learnable), run)
+
+    vectors = np.ascontiguousarray(fitted.vectors, dtype=np.float32)
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        raise NrlError(f"{algorithm.name}: training diverged, so there is no result. Try settings nearer the defaults.")
+    if not learnable.all():
+        learned, vectors = vectors, np.zeros((graph.node_count, vectors.shape[1]), dtype=np.float32)
+        vectors[learnable] = learned
+    if without := graph.node_count - int(np.count_nonzero(vectors.any(axis=1))):
+        run.notes.append(f"{counted(without, 'node')} got no vector, having no {sources} to learn from.")
+    return Embedding(graph.node_ids, vectors, fitted.state, tuple(run.notes))

@@ -1,0 +1,1 @@
+"""What users can ask for: joins the adapter to algorithms and tasks."""

@@ -1,0 +1,1 @@
+"""What is done with vectors: search, classification, clustering and metrics. Arrays in, arrays out."""
