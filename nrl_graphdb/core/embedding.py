@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nrl_graphdb.core.arrays import Array, Mask, Vectors
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ class Embedding:
 
     def embedded(self) -> Mask:
         """Which nodes have a vector."""
-        return self.vectors.any(axis=1)
+        return np.asarray(self.vectors.any(axis=1))
 
     def to_frame(self) -> "pd.DataFrame":
         """The vectors as a table with one row for each node."""

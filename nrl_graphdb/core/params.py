@@ -114,7 +114,7 @@ def build(owner: str, cls: type[T], config: Mapping[str, Any]) -> T:
 
 def config_of(settings: Any) -> dict[str, Any]:
     """The inverse of `build`."""
-    return {name: getattr(settings, setting.attribute) for name, setting in settings_of(type(settings)).items()}
+    return {name: getattr(settings, setting.attribute) for name, setting in settings_of(settings.__class__).items()}
 
 
 def text(value: Any) -> str:

@@ -25,8 +25,8 @@ def train(algorithm: Algorithm, graph: Graph, run: Run) -> Embedding:
             learnable |= present(column)
     if not learnable.any():
         raise NrlError(
-            f"{algorithm.name}: there is nothing to learn from: none of the {counted(graph.node_count, 'selected node')}"
-            f" has a {sources}. Only relationships between two different selected nodes count."
+            f"{algorithm.name}: there is nothing to learn from: among {counted(graph.node_count, 'selected node')},"
+            f" none has a {sources}. Only relationships between two different selected nodes count."
         )
     if loops := int(np.count_nonzero(graph.sources == graph.targets)):
         run.notes.append(f"Left out {counted(loops, 'self-loop')}.")
