@@ -1,0 +1,51 @@
+"""A real server with the real plugin, shared by all tests, and no contact with the user's own."""
+
+import os
+from pathlib import Path
+
+import neo4j
+import pytest
+from hypothesis import settings
+
+from nrl_graphdb.server import ports
+from nrl_graphdb.server.local import LocalServer
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def apart_from_the_user(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("NEO4J_")]:
+            patch.delenv(name)
+        patch.setenv("NRL_HOME", str(tmp_path_factory.mktemp("default") / "server"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """NRL_TEST_NEO4J picks the version. NRL_TEST_HOME names a running server to use, and to empty, instead."""
+    if home := os.environ.get("NRL_TEST_HOME"):
+        reused = LocalServer(Path(home))
+        if reused.status().running:
+            yield reused
+            return
+    started = LocalServer(tmp_path_factory.mktemp("server") / "a home")
+    started.start(*ports.unused(2), heap="1g", neo4j_version=os.environ.get("NRL_TEST_NEO4J") or None)
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def driver(server):
+    """A driver on an empty database."""
+    uri, auth = server.connection()
+    with neo4j.GraphDatabase.driver(uri, auth=auth, telemetry_disabled=True) as opened:
+        with opened.session() as session:
+            for kind, listing in (("CONSTRAINT", "CONSTRAINTS"), ("INDEX", "INDEXES")):
+                for name in session.run(f"SHOW {listing} YIELD name, type WHERE type <> 'LOOKUP' RETURN name").value():
+                    session.run(f"DROP {kind} $name", name=name).consume()
+            session.run("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 20000 ROWS").consume()
+            session.run("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS OF 2000 ROWS").consume()
+        yield opened
