@@ -1,0 +1,16 @@
+"""Users' names in Cypher text. Values always travel as parameters."""
+
+from collections.abc import Iterable
+
+BOOKKEEPING = "_NrlModel"  # the label of every node that nrl makes for itself
+
+
+def quoted(name: str) -> str:
+    """A label, type or property name that stays a name, whatever it holds."""
+    # Neo4j decodes \uXXXX before it parses, so a backslash could otherwise spell a backtick.
+    return "`" + name.replace("\\", "\\u005C").replace("`", "``") + "`"
+
+
+def any_of(names: Iterable[str] | None) -> str:
+    """The part of a pattern that asks for any one of these labels or types; nothing for None."""
+    return "" if names is None else ":" + "|".join(map(quoted, names))
