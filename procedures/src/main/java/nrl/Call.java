@@ -1,0 +1,181 @@
+package nrl;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Spliterator;
+import java.util.Spliterators;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
+import org.neo4j.graphdb.GraphDatabaseService;
+import org.neo4j.graphdb.Node;
+import org.neo4j.graphdb.NotFoundException;
+import org.neo4j.graphdb.QueryExecutionException;
+import org.neo4j.graphdb.Transaction;
+import org.neo4j.graphdb.TransientFailureException;
+import org.neo4j.logging.Log;
+import org.neo4j.procedure.TerminationGuard;
+
+/**
+ * One operation in the engine. While the caller's thread waits for rows, it serves the engine's requests in the caller's
+ * transaction. Requests for other transactions run on other threads, so that this one always notices termination.
+ */
+final class Call implements Iterator<Row> {
+    private static final long CALLERS_TRANSACTION = 0;
+
+    private final Engine engine;
+    private final Transaction tx;
+    private final TerminationGuard guard;
+    private final InnerTransactions inner;
+    private final BlockingQueue<List<?>> inbox = new LinkedBlockingQueue<>();
+    private final List<Object> handles = new ArrayList<>();
+    private final Map<Long, RuntimeException> failures = new ConcurrentHashMap<>();
+    private final long number;
+    private Iterator<Row> rows = Collections.emptyIterator();
+    private Long wantsMore;
+    private boolean finished;
+
+    private Call(Engine engine, GraphDatabaseService db, Transaction tx, TerminationGuard guard) {
+        this.engine = engine;
+        this.tx = tx;
+        this.guard = guard;
+        inner = new InnerTransactions(db);
+        number = engine.register(this);
+    }
+
+    /** Runs an operation up to its first rows. The rest are fetched as the query asks for them. */
+    static Stream<Row> start(
+            GraphDatabaseService db, Transaction tx, TerminationGuard guard, Log log, String name, Object... arguments) {
+        Call call = new Call(Engine.running(log), db, tx, guard);
+        call.engine.send("call", call.number, name, Codec.mapLeaves(arguments, call::handOver), db.databaseName());
+        call.hasNext();
+        return StreamSupport.stream(Spliterators.spliteratorUnknownSize(call, Spliterator.ORDERED), false)
+                .onClose(call::cancel);
+    }
+
+    /** Takes a message on the listener's thread, and tells whether it is the call's last. */
+    boolean receive(List<?> message) {
+        boolean request = message.get(0).equals("request");
+        if (request && (Long) message.get(3) != CALLERS_TRANSACTION) {
+            inner.submit(() -> answer(message, parts -> inner.serve(
+                    (Long) message.get(3), (String) message.get(4), (List<?>) message.get(5),
+                    transaction -> primitive(transaction, message, parts))));
+            return false;
+        }
+        inbox.add(message);
+        boolean last = message.get(0).equals("done") || message.get(0).equals("error");
+        if (last) {
+            inner.close();
+        }
+        return last;
+    }
+
+    @Override
+    public boolean hasNext() {
+        try {
+            while (!rows.hasNext() && !finished) {
+                if (wantsMore != null) {
+                    engine.send("reply", number, wantsMore, null);
+                    wantsMore = null;
+                }
+                guard.check();
+                List<?> message = inbox.poll(100, TimeUnit.MILLISECONDS);
+                if (message != null) {
+                    handle(message);
+                }
+            }
+            return rows.hasNext();
+        } catch (InterruptedException e) {
+            cancel();
+            Thread.currentThread().interrupt();
+            throw new NrlException("The call was interrupted.");
+        } catch (RuntimeException | Error e) {
+            cancel();
+            throw e;
+        }
+    }
+
+    @Override
+    public Row next() {
+        hasNext();
+        return rows.next();
+    }
+
+    private void handle(List<?> message) {
+        switch ((String) message.get(0)) {
+            case "request" -> answer(message, parts -> primitive(tx, message, parts));
+            case "rows" -> {
+                wantsMore = (Long) message.get(2);
+                rows = Row.of(tx, (Map<?, ?>) message.get(3));
+            }
+            case "done" -> {
+                finished = true;
+                rows = Row.of(tx, (Map<?, ?>) message.get(2));
+            }
+            default -> {
+                finished = true;
+                // Neo4j's own exception keeps its status code, by which drivers decide whether to retry.
+                throw failures.getOrDefault((Long) message.get(3), new NrlException((String) message.get(2)));
+            }
+        }
+    }
+
+    /** The engine may go on opening inner transactions, to tidy up after itself. */
+    private void cancel() {
+        if (!finished) {
+            finished = true;
+            engine.send("cancel", number);
+            inner.terminate();
+        }
+    }
+
+    private Object primitive(Transaction transaction, List<?> request, Consumer<Object> parts) {
+        List<?> arguments = (List<?>) Codec.mapLeaves(request.get(5), value -> takeBack(transaction, value));
+        return new Primitives(transaction, parts).run((String) request.get(4), arguments);
+    }
+
+    private void answer(List<?> request, Function<Consumer<Object>, Object> work) {
+        Long id = (Long) request.get(2);
+        try {
+            engine.send("reply", number, id, work.apply(part -> engine.send("part", number, id, part)));
+        } catch (RuntimeException | LinkageError | VirtualMachineError e) {
+            if (e instanceof RuntimeException original) {
+                failures.put(id, original);
+            }
+            engine.send("failure", number, id, e.getMessage() == null ? e.toString() : e.getMessage(), retryable(e));
+        }
+    }
+
+    private static boolean retryable(Throwable e) {
+        if (e instanceof QueryExecutionException failed) {
+            return failed.getStatusCode().contains("TransientError") || failed.getStatusCode().endsWith("EntityNotFound");
+        }
+        return e instanceof TransientFailureException || e instanceof NotFoundException;
+    }
+
+    private Object handOver(Object value) {
+        if (value instanceof String || value instanceof Number || value instanceof Boolean || value instanceof Node) {
+            return value;
+        }
+        if (value.getClass().isArray()) {
+            return value;
+        }
+        handles.add(value);
+        return new Codec.Handle(handles.size() - 1, value.toString());
+    }
+
+    private Object takeBack(Transaction transaction, Object value) {
+        if (value instanceof Codec.NodeId node) {
+            return Primitives.node(transaction, node.id());
+        }
+        return value instanceof Codec.Handle handle ? handles.get(handle.index()) : value;
+    }
+}

@@ -1,0 +1,111 @@
+package nrl;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.neo4j.graphdb.ExecutionPlanDescription;
+import org.neo4j.graphdb.Label;
+import org.neo4j.graphdb.Node;
+import org.neo4j.graphdb.NotFoundException;
+import org.neo4j.graphdb.Result;
+import org.neo4j.graphdb.Transaction;
+
+/** What the engine can ask of a transaction. adapter/port.py says what each one means. Long answers go out in parts. */
+@SuppressWarnings({"unchecked", "removal"})
+record Primitives(Transaction tx, Consumer<Object> parts) {
+    private static final int ROWS_IN_PART = 20_000;
+
+    Object run(String name, List<?> a) {
+        Scans scans = new Scans(tx, parts);
+        switch (name) {
+            case "query":
+                return query((String) a.get(0), (Map<String, Object>) a.get(1));
+            case "explain":
+                return explain((String) a.get(0), (Map<String, Object>) a.get(1));
+            case "stream":
+                ReadOnly.run(tx, () -> stream((String) a.get(0), (Map<String, Object>) a.get(1)));
+                return null;
+            case "knowsLabel":
+                return knowsLabel((String) a.get(0));
+            case "nodes":
+                return scans.nodes((long[]) a.get(0), (List<String>) a.get(1));
+            case "relationships":
+                return scans.relationships((long[]) a.get(0), (List<String>) a.get(1), (String) a.get(2));
+            case "vectors":
+                scans.vectors((long[]) a.get(0), (String) a.get(1), ((Long) a.get(2)).intValue());
+                return null;
+            case "writeVectors":
+                return writeVectors((long[]) a.get(0), (String) a.get(1), (float[]) a.get(2));
+            default:
+                throw new NrlException("The plugin has no primitive '" + name + "'.");
+        }
+    }
+
+    /** The node, or null if there is none. */
+    static Node node(Transaction tx, long id) {
+        try {
+            return tx.getNodeById(id);
+        } catch (NotFoundException e) {
+            return null;
+        }
+    }
+
+    private List<Map<String, Object>> query(String text, Map<String, Object> parameters) {
+        try (Result result = tx.execute(text, parameters)) {
+            return result.stream().toList();
+        }
+    }
+
+    private List<Object> explain(String text, Map<String, Object> parameters) {
+        try (Result result = tx.execute("EXPLAIN " + text, parameters)) {
+            List<String> operators = new ArrayList<>();
+            collectOperators(result.getExecutionPlanDescription(), operators);
+            return List.of(result.getQueryExecutionType().queryType().name().equals("READ_ONLY"), result.columns(), operators);
+        }
+    }
+
+    private static void collectOperators(ExecutionPlanDescription plan, List<String> operators) {
+        operators.add(plan.getName());
+        plan.getChildren().forEach(child -> collectOperators(child, operators));
+    }
+
+    private void stream(String text, Map<String, Object> parameters) {
+        try (Result result = tx.execute(text, parameters)) {
+            List<String> columns = result.columns();
+            List<Object> cells = new ArrayList<>();
+            result.accept(row -> {
+                columns.forEach(column -> cells.add(row.get(column)));
+                if (cells.size() == ROWS_IN_PART * columns.size()) {
+                    parts.accept(cells);
+                    cells.clear();
+                }
+                return true;
+            });
+            parts.accept(cells);
+        }
+    }
+
+    private boolean knowsLabel(String name) {
+        for (Label label : tx.getAllLabels()) {
+            if (label.name().equals(name)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private List<Long> writeVectors(long[] ids, String key, float[] values) {
+        List<Long> missing = new ArrayList<>();
+        int dimension = ids.length == 0 ? 0 : values.length / ids.length;
+        for (int i = 0; i < ids.length; i++) {
+            try {
+                tx.getNodeById(ids[i]).setProperty(key, Arrays.copyOfRange(values, i * dimension, (i + 1) * dimension));
+            } catch (NotFoundException e) {
+                missing.add(ids[i]);
+            }
+        }
+        return missing;
+    }
+}

@@ -1,0 +1,203 @@
+package nrl;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.function.IntFunction;
+import org.neo4j.graphdb.Direction;
+import org.neo4j.graphdb.Entity;
+import org.neo4j.graphdb.Label;
+import org.neo4j.graphdb.Node;
+import org.neo4j.graphdb.NotFoundException;
+import org.neo4j.graphdb.Relationship;
+import org.neo4j.graphdb.RelationshipType;
+import org.neo4j.graphdb.ResourceIterable;
+import org.neo4j.graphdb.ResourceIterator;
+import org.neo4j.graphdb.Transaction;
+
+/** Reads the graph into packed arrays of bounded size. What is deleted during a scan is passed over. */
+@SuppressWarnings("removal")
+record Scans(Transaction tx, Consumer<Object> parts) {
+    private static final int PART = 1 << 15;
+    private static final int FLOATS_IN_PART = 1 << 16;
+
+    /** Parts are ids with positions in the returned list of label sets. */
+    List<List<String>> nodes(long[] ids, List<String> labels) {
+        Map<List<String>, Integer> codes = new LinkedHashMap<>();
+        int size = partSize(ids, PART);
+        long[] found = new long[size];
+        int[] sets = new int[size];
+        Buffer buffer = new Buffer(size, n -> List.of(Arrays.copyOf(found, n), Arrays.copyOf(sets, n)));
+        Consumer<Node> add = node -> {
+            List<String> names = new ArrayList<>(2);
+            node.getLabels().forEach(label -> names.add(label.name()));
+            found[buffer.count] = node.getId();
+            sets[buffer.count] = codes.computeIfAbsent(names, key -> codes.size());
+            buffer.advance();
+        };
+        if (labels == null) {
+            eachNode(ids, add);
+        } else {
+            labels.forEach(label -> each(tx.findNodes(Label.label(label)), add));
+        }
+        buffer.flush();
+        return new ArrayList<>(codes.keySet());
+    }
+
+    /** Parts are sources, targets, positions in the returned list of types, weights, and whether a weight was given. */
+    List<String> relationships(long[] sourceIds, List<String> types, String weightKey) {
+        Map<String, Integer> codes = new LinkedHashMap<>();
+        if (types != null) {
+            types.forEach(type -> codes.put(type, codes.size()));
+        }
+        long[] sources = new long[PART];
+        long[] targets = new long[PART];
+        int[] kinds = new int[PART];
+        double[] weights = new double[PART];
+        byte[] given = new byte[PART];
+        Buffer buffer = new Buffer(PART, n -> Arrays.asList(
+                Arrays.copyOf(sources, n), Arrays.copyOf(targets, n), Arrays.copyOf(kinds, n),
+                weightKey == null ? null : Arrays.copyOf(weights, n), weightKey == null ? null : Arrays.copyOf(given, n)));
+        Consumer<Relationship> add = relationship -> {
+            String type = relationship.getType().name();
+            Integer code = codes.get(type);
+            if (code == null) {
+                if (types != null) {
+                    return;
+                }
+                codes.put(type, code = codes.size());
+            }
+            int at = buffer.count;
+            sources[at] = relationship.getStartNodeId();
+            targets[at] = relationship.getEndNodeId();
+            kinds[at] = code;
+            if (weightKey != null) {
+                Object weight = property(relationship, weightKey);
+                weights[at] = weight instanceof Number number ? number.doubleValue() : Double.NaN;
+                given[at] = (byte) (weight == null ? 0 : 1);
+            }
+            buffer.advance();
+        };
+        if (sourceIds == null) {
+            each(tx.getAllRelationships(), add);
+        } else if (types == null) {
+            eachNode(sourceIds, node -> each(node.getRelationships(Direction.OUTGOING), add));
+        } else {
+            RelationshipType[] wanted = types.stream().map(RelationshipType::withName).toArray(RelationshipType[]::new);
+            eachNode(sourceIds, node -> each(node.getRelationships(Direction.OUTGOING, wanted), add));
+        }
+        buffer.flush();
+        return new ArrayList<>(codes.keySet());
+    }
+
+    /** Parts are the ids of nodes that have the property, and its values; NaN where it is no vector of that length. */
+    void vectors(long[] ids, String key, int dimension) {
+        int size = partSize(ids, Math.min(PART, FLOATS_IN_PART / dimension));
+        long[] found = new long[size];
+        float[] values = new float[size * dimension];
+        Buffer buffer = new Buffer(size, n -> List.of(Arrays.copyOf(found, n), Arrays.copyOf(values, n * dimension)));
+        eachNode(ids, node -> {
+            Object value = property(node, key);
+            if (value == null) {
+                return;
+            }
+            int start = buffer.count * dimension;
+            if (value instanceof float[] floats && floats.length == dimension) {
+                System.arraycopy(floats, 0, values, start, dimension);
+            } else if (value instanceof double[] doubles && doubles.length == dimension) {
+                for (int i = 0; i < dimension; i++) {
+                    values[start + i] = (float) doubles[i];
+                }
+            } else {
+                Arrays.fill(values, start, start + dimension, Float.NaN);
+            }
+            found[buffer.count] = node.getId();
+            buffer.advance();
+        });
+        buffer.flush();
+    }
+
+    /** Neo4j's reads take no lock, and fail on a long value whose records a commit is replacing at that instant. */
+    static Object property(Entity entity, String key) {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                return entity.getProperty(key, null);
+            } catch (NotFoundException e) {
+                return null;
+            } catch (RuntimeException e) {
+                if (attempt == 5) {
+                    throw e;
+                }
+                LockSupport.parkNanos(attempt * 5_000_000L);
+            }
+        }
+    }
+
+    private static int partSize(long[] ids, int most) {
+        return ids == null ? most : Math.max(1, Math.min(most, ids.length));
+    }
+
+    private void eachNode(long[] ids, Consumer<Node> action) {
+        if (ids == null) {
+            each(tx.getAllNodes(), action);
+            return;
+        }
+        for (long id : ids) {
+            Node node = Primitives.node(tx, id);
+            if (node != null) {
+                unlessDeleted(node, action);
+            }
+        }
+    }
+
+    private static <T> void each(ResourceIterable<T> entities, Consumer<T> action) {
+        try (entities) {
+            each(entities.iterator(), action);
+        }
+    }
+
+    private static <T> void each(ResourceIterator<T> entities, Consumer<T> action) {
+        try (entities) {
+            while (entities.hasNext()) {
+                unlessDeleted(entities.next(), action);
+            }
+        }
+    }
+
+    private static <T> void unlessDeleted(T entity, Consumer<T> action) {
+        try {
+            action.accept(entity);
+        } catch (NotFoundException e) {
+            // Another transaction deleted it after the scan found it.
+        }
+    }
+
+    /** Counts the filled entries of some arrays, and sends them on when they are full. */
+    private final class Buffer {
+        private final int size;
+        private final IntFunction<Object> part;
+        int count;
+
+        Buffer(int size, IntFunction<Object> part) {
+            this.size = size;
+            this.part = part;
+        }
+
+        void advance() {
+            if (++count == size) {
+                flush();
+            }
+        }
+
+        void flush() {
+            if (count > 0) {
+                parts.accept(part.apply(count));
+                count = 0;
+            }
+        }
+    }
+}
