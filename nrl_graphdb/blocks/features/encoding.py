@@ -28,7 +28,8 @@ class FeatureEncoding:
     @classmethod
     def fit(cls, graph: Graph, run: Run) -> "FeatureEncoding":
         """Learn from `graph.attributes`. `run.notes` names properties that some nodes lack or that are of no use."""
-        encoders, widths, matrices = {}, {}, {}
+        encoders, matrices = {}, {}
+        widths: dict[tuple[str, str], tuple[int, bool]] = {}
         for done, name in enumerate(sorted(graph.attributes)):
 
             def tick(done: int = done) -> None:
