@@ -32,6 +32,10 @@ def server(tmp_path_factory):
             yield reused
             return
     started = LocalServer(tmp_path_factory.mktemp("server") / "a home")
+    started.create()
+    (started.home / "conf").mkdir()
+    # Pytest keeps the folders of its last runs, and each would reserve half a gigabyte.
+    (started.home / "conf" / "neo4j.conf").write_text("db.tx_log.preallocate=false\n")
     started.start(*ports.unused(2), heap="1g", neo4j_version=os.environ.get("NRL_TEST_NEO4J") or None)
     yield started
     started.stop()

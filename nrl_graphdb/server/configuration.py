@@ -98,9 +98,8 @@ def write(path: Path, choices: Choices, java: Java) -> list[str]:
     theirs = [(key, line.partition("=")[2].strip()) for line in lines if (key := storage.key_of(line))]
     for key, value in theirs:
         if fixed.get(key, value) != value:
-            why = "a local server stays on loopback, with authentication on and reporting off"
-            advice = f"use {_OPTIONS[key]}" if key in _OPTIONS else why
-            raise NrlError(f"{path} sets {key}, which nrl sets itself. Remove that line: {advice}.")
+            advice = f" and use {_OPTIONS[key]}" if key in _OPTIONS else ""
+            raise NrlError(f"{path} sets {key}, which nrl sets to {fixed[key]}. Remove that line{advice}.")
     ours = [f"{key}={value}" for key, value in (fixed | defaults).items() if key not in dict(theirs)]
     storage.replace(path, "\n".join([_BEGIN, *ours, _END, *lines, ""]).encode(errors="surrogateescape"))
 
@@ -115,6 +114,10 @@ def write(path: Path, choices: Choices, java: Java) -> list[str]:
 
 def _fixed(choices: Choices, heap: int, release: tuple[int, ...]) -> dict[str, str]:
     settings = {
+        "server.directories.data": "data",
+        "server.directories.plugins": "plugins",
+        "server.bolt.enabled": "true",
+        "server.http.enabled": "true",
         "server.default_listen_address": HOST,
         "server.default_advertised_address": HOST,
         "server.bolt.listen_address": f"{HOST}:{choices.bolt_port}",

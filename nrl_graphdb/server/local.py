@@ -5,13 +5,16 @@ import logging
 import os
 import re
 import shlex
+import shutil
 import subprocess
+import sysconfig
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 import psutil
@@ -42,6 +45,12 @@ def default_home() -> Path:
     return Path(os.environ.get("NRL_HOME") or platformdirs.user_data_path("nrl-graphdb") / "server")
 
 
+def program() -> str:
+    """How to call this installation's `nrl`, which is not on the PATH when its environment is not active."""
+    own = shutil.which("nrl", path=sysconfig.get_path("scripts"))
+    return "nrl" if own in (None, shutil.which("nrl")) else str(own)
+
+
 class LocalServer:
     """The server in `home`. Everything about it is in that folder, so any process can stop what another started."""
 
@@ -50,6 +59,19 @@ class LocalServer:
         self._password_file = self.home / "password"
         self._pid_file = self.home / "run" / "nrl-server.pid"
         self._log = self.home / "logs" / "console.log"
+
+    def create(self) -> None:
+        """Make the home, unless it is one already. Settings and other plugins may then be added before a start."""
+        occupied = self.home.exists() and any(self.home.iterdir())
+        if not occupied:
+            self.home.mkdir(parents=True, exist_ok=True)
+            self.home.chmod(0o700)
+            (self.home / _CHOICES).touch()
+        elif not (self.home / _CHOICES).is_file():
+            raise NrlError(
+                f"{self.home} holds files that 'nrl server' did not put there, and they were left alone. "
+                "Give --home a new or empty folder."
+            )
 
     def start(
         self,
@@ -64,20 +86,20 @@ class LocalServer:
         """Return once the server answers. What is not given stays as it was; at first the ports are 7687 and 7474."""
         version = None if neo4j_version is None else jars.full_version(neo4j_version)
         asked = {"bolt_port": bolt_port, "http_port": http_port, "heap": heap, "neo4j_version": version}
-        given = {name: value for name, value in asked.items() if value is not None}
+        given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
         if password is not None:
             credentials.check(password)
         with self._file_errors():
-            Choices(**(asdict(self.choices()) | given))  # a bad value is refused before the folder is made
-            self._claim_home()
+            replace(self.choices(), **given)  # a bad value is refused before the folder is made
+            self.create()
             with FileLock(self.home / _LOCK):
                 earlier = self.choices()
-                choices = Choices(**(asdict(earlier) | given))
+                choices = replace(earlier, **given)
                 if (process := self._process()) is None:
                     self._check_store(earlier.neo4j_version, choices.neo4j_version, upgrade)
                     self._boot(earlier, choices, password)
                 elif choices != earlier:
-                    raise NrlError(f"The server is running with other settings. Run '{self.command('stop')}' first.")
+                    raise NrlError(f"The server is running with other settings. Stop it first: {self.command('stop')}")
                 else:
                     self._await(process, choices, password)
             return self.status()
@@ -106,8 +128,8 @@ class LocalServer:
         uri = self.status().uri
         if uri is None:
             raise NrlError(
-                f"The local server in {self.home} is not running. Start it with '{self.command('start')}', "
-                "or name another server with NEO4J_URI, NEO4J_USERNAME and NEO4J_PASSWORD."
+                f"The local server in {self.home} is not running. Name another server with NEO4J_URI, NEO4J_USERNAME "
+                f"and NEO4J_PASSWORD, or start it: {self.command('start')}"
             )
         return uri, (credentials.USER, credentials.read(self._password_file))
 
@@ -115,14 +137,14 @@ class LocalServer:
         """What the next start uses unless told otherwise."""
         file = self.home / _CHOICES
         try:
-            return Choices(**json.loads(file.read_bytes())) if file.is_file() else Choices()
+            return Choices(**json.loads(file.read_bytes() or "{}")) if file.is_file() else Choices()
         except (ValueError, TypeError) as error:
             raise NrlError(f"{file} is damaged ({error}). Mend it, or use another --home.") from None
 
     def command(self, verb: str) -> str:
         """What to type to start or stop this server."""
         usual = self.home == default_home().expanduser().resolve()
-        return f"nrl server {verb}" + ("" if usual else f" --home {shlex.quote(str(self.home))}")
+        return shlex.join([program(), "server", verb, *([] if usual else ["--home", str(self.home)])])
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:
@@ -130,17 +152,6 @@ class LocalServer:
             yield
         except OSError as error:
             raise NrlError(f"The server in {self.home} cannot be used: {error}.") from error
-
-    def _claim_home(self) -> None:
-        names = {entry.name for entry in self.home.iterdir()} if self.home.exists() else set()
-        if names and not names & {_CHOICES, _LOCK}:
-            raise NrlError(
-                f"{self.home} holds files that 'nrl server' did not put there, and they were left alone. "
-                "Give --home a new or empty folder."
-            )
-        if not names:
-            self.home.mkdir(parents=True, exist_ok=True)
-            self.home.chmod(0o700)
 
     def _has_store(self) -> bool:
         return (self.home / "data" / "databases" / "system").is_dir()
@@ -167,14 +178,14 @@ class LocalServer:
         plugin.install(self.home / "plugins")
         libraries = jars.neo4j(version)
         # Plugins come last, so that their copies of a library never displace Neo4j's.
-        program = [java.program, "-cp", os.pathsep.join([str(libraries / "*"), str(Path("plugins", "*"))])]
+        launcher = [java.program, "-cp", os.pathsep.join([str(libraries / "*"), str(Path("plugins", "*"))])]
         for folder in ("logs", "import"):
             (self.home / folder).mkdir(exist_ok=True)
         with self._compiling():
             if not self._has_store():
-                credentials.create(self._password_file, self.home, program)
+                credentials.create(self._password_file, self.home, launcher)
             self._remember(choices)
-            process = self._launch([*program, *flags, jars.main_class(libraries, version)])
+            process = self._launch([*launcher, *flags, jars.main_class(libraries, version)])
             try:
                 self._await(process, choices, password)
             except BaseException:

@@ -7,8 +7,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 
 from nrl_graphdb.core.errors import NrlError
+
+BUILDING = "Building the Neo4j plugin"
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,18 @@ def find_maven(purpose: str) -> str:
     return program
 
 
+def check_for_building() -> None:
+    """End the process, naming all that is missing, unless the plugin can be built."""
+    faults = []
+    for find in (lambda: find_java(17, BUILDING, compiler=True), lambda: find_maven(BUILDING)):
+        try:
+            find()
+        except NrlError as error:
+            faults.append(str(error))
+    if faults:
+        sys.exit("\n".join(faults))
+
+
 def maven(purpose: str, pom: Path, *arguments: str) -> None:
     """Run Maven as the user has set it up, mirrors and proxies included."""
     done = run([find_maven(purpose), "--quiet", "--batch-mode", "--file", str(pom), *arguments])
@@ -64,8 +79,9 @@ def run(
     command: list[str], cwd: Path | None = None, env: dict[str, str] | None = None
 ) -> "subprocess.CompletedProcess[str]":
     """Run to the end, with both outputs in `stdout`."""
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run(command, cwd=cwd, env=env, text=True, errors="replace", check=False, **streams)  # type: ignore[call-overload]
+    return subprocess.run(
+        command, cwd=cwd, env=env, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True, errors="replace", check=False
+    )
 
 
 def _to_install(debian: str, homebrew: str, elsewhere: str) -> str:
