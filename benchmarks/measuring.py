@@ -18,31 +18,38 @@ _SHORT = 20.0  # seconds
 @dataclass(frozen=True)
 class Timed:
     seconds: float
-    results: list[Any]
-    """What each counted run returned."""
+    result: Any
+    """What the last run returned."""
 
 
 def timed(
-    work: Callable[[], Any], warm_up: Callable[[], Any] | None = None, reset: Callable[[], Any] | None = None
+    work: Callable[[], Any],
+    warm_up: Callable[[], Any] | None = None,
+    reset: Callable[[], Any] | None = None,
+    own_seconds: Callable[[Any], float] | None = None,
 ) -> Timed:
     """The median of five runs after a first that is not counted. A long job is run once, after a cheaper `warm_up`.
 
-    `reset` undoes a run, so that each starts from the same state.
+    `reset` undoes a run, so that each starts from the same state. `own_seconds` takes the time from the result instead
+    of the clock, for one phase of a job.
     """
+    result = None
 
-    def once(job: Callable[[], Any]) -> tuple[float, Any]:
+    def once(job: Callable[[], Any]) -> float:
+        nonlocal result
+        result = None  # or two results would count towards the peak memory
         if reset:
             reset()
         start = time.perf_counter()
         result = job()
-        return time.perf_counter() - start, result
+        return own_seconds(result) if own_seconds else time.perf_counter() - start
 
     if warm_up:
         once(warm_up)
-    runs = [once(work)]
-    if runs[0][0] < _SHORT or not warm_up:
-        runs = [once(work) for _ in range(_REPEATS)]
-    return Timed(statistics.median(seconds for seconds, _ in runs), [result for _, result in runs])
+    seconds = once(work)
+    if seconds < _SHORT or not warm_up:
+        seconds = statistics.median(once(work) for _ in range(_REPEATS))
+    return Timed(seconds, result)
 
 
 class PeakMemory:
