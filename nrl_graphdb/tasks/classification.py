@@ -3,29 +3,28 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from nrl_graphdb.core.arrays import Array, Sparse
 from nrl_graphdb.core.run import Run
 from nrl_graphdb.tasks.batches import map_with_progress, slices
 
-MAX_SVM_CELLS = 1_000_000  # training nodes x classes
+MAX_SVM_CELLS = 2_000_000  # training nodes x classes
 SCORE_CELLS = 2**21
 
 
 def fit_linear(vectors: Array, members: Sparse, run: Run) -> tuple[Array, Array]:
     """Weights and intercepts that score each class against the rest. A class with no member gets minus infinity.
 
-    These are LIBLINEAR's SVMs. They take a pass for each class, so very many classes share one least-squares fit.
+    These are LIBLINEAR's SVMs. They take a pass for each class, so with very many the score is the cosine to the
+    class's mean, which unlike a least-squares fit does not drown the small classes.
     """
     vectors, by_class = vectors.astype(np.float64), members.T.tocsr()
     sizes = np.diff(by_class.indptr)
     if len(vectors) * np.count_nonzero(sizes) > MAX_SVM_CELLS:
-        centre = vectors.mean(axis=0)
-        vectors -= centre
-        weights = linalg.solve(vectors.T @ vectors + np.eye(len(centre)), (by_class @ vectors).T, assume_a="pos")
-        return weights, np.where(sizes > 0, sizes / len(vectors) - centre @ weights, -np.inf)
+        return normalize(by_class @ vectors).T, np.where(sizes > 0, 0, -np.inf)
 
     def separate(column: int) -> Array:
         if sizes[column] in (0, len(vectors)):
