@@ -98,6 +98,14 @@ def test_codes_with_neighbouring_numbers_stay_apart():
     assert one @ other < 0.3
 
 
+@pytest.mark.parametrize(("step", "alike"), [(1, False), (8, True)])
+def test_links_tell_evenly_used_codes_from_a_quantity(step, alike):
+    pairs = [(node, node + step) for node in range(990)]
+    graph = graph_of(pairs, 1000, attributes={"p": column(node // 10 for node in range(1000))})
+    rows = dense(FeatureEncoding.fit(graph, Run()).transform(graph)["p"])
+    assert (rows[500] @ rows[510] > 0.5) == alike
+
+
 @pytest.mark.parametrize("width", [8, 384])
 def test_dense_vectors_keep_their_cosines(width):
     vectors = random().normal(0.1, 1, (50, width)).astype(np.float32)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from nrl_graphdb.blocks.features.base import Matrix, State, side_by_side, stack, unit_rows
 from nrl_graphdb.blocks.features.kinds import BROKEN, Values, by_kind, encoder_of
+from nrl_graphdb.blocks.features.scalars import heed_links
 from nrl_graphdb.core.arrays import Array
 from nrl_graphdb.core.errors import NrlError, counted
 from nrl_graphdb.core.graph import Graph
@@ -19,7 +20,7 @@ Tick = Callable[[], None]
 
 @dataclass(eq=False)
 class FeatureEncoding:
-    """How the properties of a graph become matrices. It does not depend on the seed or on the relationships."""
+    """How the properties of a graph become matrices. It does not depend on the seed."""
 
     encoders: Mapping[str, Mapping[str, State]]  # by property, then by kind
     _widths: Mapping[tuple[str, str], tuple[int, bool]]  # each block's columns, and whether it is sparse
@@ -41,6 +42,8 @@ class FeatureEncoding:
             for kind, values in kinds.items():
                 read = _read(kind, values, tick)
                 if (state := encoder_of(kind).learn(read)) is not None:
+                    if kind == "number" and "codes" in state:
+                        state = heed_links(state, read, _ends(graph, values.rows))
                     states[kind], blocks[kind] = state, _block(kind, state, read, values.rows, graph.node_count, tick)
             matrix = _join(list(blocks.values())) if blocks else None
             if _usable(name, kinds, matrix, graph.node_count, run.notes):
@@ -90,6 +93,14 @@ class FeatureEncoding:
             encoders.setdefault(name, {})[kind] = parts.get(str(block), {})
             widths[name, kind] = (int(state["widths"][block]), bool(state["sparse"][block]))
         return cls(encoders, widths)
+
+
+def _ends(graph: Graph, rows: list[int]) -> Array:
+    """The links between two of these rows, as two rows of positions among them."""
+    positions = np.full(graph.node_count, -1, dtype=np.int32)
+    positions[rows] = np.arange(len(rows))
+    ends = np.array([positions[graph.sources], positions[graph.targets]])
+    return ends[:, (ends.min(axis=0) >= 0) & (ends[0] != ends[1])]
 
 
 def _chunks(count: int, tick: Tick | None) -> Iterator[slice]:

@@ -14,6 +14,7 @@ from nrl_graphdb.core.arrays import Array
 QUANTILES = np.linspace(0, 1, 33)
 MAX_CODES = 8192
 DAY = 86_400
+AS_CODE, AS_QUANTITY = 0.8, 0.25  # the share of a row that goes to a whole number's own column
 
 
 def learn_scale(numbers: Array) -> Array:
@@ -53,7 +54,7 @@ class Numbers(Encoder):
         codes, counts = np.unique(numbers, return_counts=True)
         if len(codes) > 1 and (codes == np.round(codes)).all() and counts[counts > 1].sum() >= len(numbers) / 2:
             kept = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_CODES, np.count_nonzero(counts > 1))])
-            state |= {"codes": codes[kept], "share": np.array([0.8 if _ragged(counts) else 0.25])}
+            state |= {"codes": codes[kept], "share": np.array([AS_CODE if _ragged(counts) else AS_QUANTITY])}
         return state
 
     def encode(self, values: Array, state: State) -> Matrix:
@@ -66,6 +67,21 @@ class Numbers(Encoder):
         known = np.flatnonzero(codes[columns] == numbers)
         own = sparse.csr_array((np.ones(len(known)), (known, columns[known])), shape=(len(numbers), len(codes)))
         return unit_rows(side_by_side([rows * (1 - share) ** 0.5, own * share**0.5]))
+
+
+def heed_links(state: State, values: Array, ends: Array) -> State:
+    """Take whole numbers for codes if links join equal values and hardly favour neighbouring ones.
+
+    `ends` has two rows, with the positions in `values` of the ends of each link.
+    """
+    ranks = np.unique(_floats(values, int(state["origin"][0])), return_inverse=True)[1][ends]
+    shares = np.bincount(ranks.ravel()) / max(ranks.size, 1)
+    apart = np.abs(ranks[0] - ranks[1])
+    equal, equal_by_chance = np.count_nonzero(apart == 0), len(apart) * shares @ shares
+    beside, beside_by_chance = np.count_nonzero(apart == 1), len(apart) * 2 * shares[1:] @ shares[:-1]
+    if equal < 2 * equal_by_chance + 20 or 3 * beside * equal_by_chance > equal * beside_by_chance:
+        return state
+    return {**state, "share": np.array([AS_CODE])}
 
 
 def _floats(values: Array, origin: int) -> Array:
