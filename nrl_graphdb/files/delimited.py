@@ -1,0 +1,239 @@
+"""CSV, TSV and plain edge lists: finding the separator and the header, and reading the cells as text."""
+
+import array
+import ast
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nrl_graphdb.core.errors import NrlError, counted, shown
+from nrl_graphdb.files import headers, values
+from nrl_graphdb.files.tables import Column, Origin, ReadOptions, Sheet, text_column
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_COMMENT = ("#", "%", "//")
+_TOP_LINES = 200  # in which the header must be
+_CHUNK = 4096  # rows that are Python objects at one time
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    width: int
+    header: list[str] | None = None
+    start: int = 0  # lines above the data
+    commented: bool = True  # whether a line that starts with # is a comment even if it has the right width
+
+
+def read(text: str, origin: Origin, wanted: str | None, options: ReadOptions) -> Sheet:
+    if "\0" in text:
+        raise origin.error("it holds zero bytes, so it is not plain text. If it is UTF-16, give --encoding utf-16.")
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    top = list(islice(_lines(text), _TOP_LINES))
+    layout = _find_header(top, origin, wanted, options) or _guess_layout(_lines(text), origin, options)
+    columns, origin = _cells(text, layout, origin)
+    sheet = Sheet(origin, layout.header or list(options.columns), columns, decimal_comma=layout.separator == ";")
+    if sheet.headings:
+        return sheet
+    if wanted == headers.NODES:
+        raise _unknown_header(sheet, "no column is called id")
+    return _edge_list(sheet, layout.separator)
+
+
+def _lines(text: str) -> Iterator[str]:
+    # StringIO would take four bytes for each character.
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(_reader([line.strip("\r\n ")], separator), [])]
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(_COMMENT)
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip('\r\n\t ,;|"')
+
+
+def _find_header(top: list[str], origin: Origin, wanted: str | None, options: ReadOptions) -> _Layout | None:
+    """The first line that names the columns which a table needs and is as wide as the line below it."""
+    content = [number for number, line in enumerate(top) if not _is_blank(line) and not _is_comment(line)]
+    # An edge list may have its header in the last comment above the data.
+    comment = [number for number in range(content[0] if content else 0) if _is_comment(top[number])][-1:]
+    found = []
+    for number in content[:10] + comment:
+        line = top[number].lstrip("#% ") if number in comment else top[number]
+        for separator in _SEPARATORS:
+            cells = _split(line, separator)
+            names = [options.rename.get(cell, cell) for cell in cells]
+            kind = headers.kind_of(names, wanted) or headers.kind_of(names)
+            below = [len(_split(top[later], separator)) for later in content if later > number][:3]
+            fits = len(cells) in below or not below
+            # Words of a title, a comment or a name are not headings.
+            prose = separator == " " and (kind == headers.NODES or number > content[0] or not fits)
+            if kind and not prose and (number not in comment or (fits and len(cells) > 1)):
+                layout = _Layout(separator if len(cells) > 1 else ",", len(cells), names, number + 1, number in comment)
+                found.append((number in comment, not fits, number, len(found), layout))
+    if not found:
+        return None
+    layout = min(found)[-1]
+    titles = [top[number] for number in content if number < layout.start - 1]
+    rows = [line for line in titles if sum(map(bool, _split(line, layout.separator))) == layout.width > 1]
+    if len(rows) > 1 or (titles and options.columns):
+        raise origin.error(f"line {layout.start} looks like a header, but rows stand above it. Put the header first.")
+    if titles:
+        origin.note(f"skipped {counted(len(titles), 'line')} above the header, from {shown(titles[0].strip())}.")
+    return layout
+
+
+def _guess_layout(lines: Iterable[str], origin: Origin, options: ReadOptions) -> _Layout:
+    sample = list(islice((line for line in lines if not _is_blank(line) and not _is_comment(line)), 20))
+    if not sample:
+        raise origin.error("it has no rows.")
+    if all(re.fullmatch(r"[^\s,]+\s+[^\s,]+\s+\{.*\}\s*", line) for line in sample):
+        return _Layout("\n", 3)
+    # The comma in '1 2 0,5' is a decimal one.
+    numeric = all(re.fullmatch(r"\s*\d+ +\d[\d\s,.-]*", line) for line in sample)
+    splits = {separator: [_split(line, separator) for line in sample] for separator in _SEPARATORS}
+    share = {separator: sum(len(row) > 1 for row in rows) / len(rows) for separator, rows in splits.items()}
+    # Names hold spaces, so these separate cells only where nothing else does.
+    separator = " " if numeric else max("\t;|,", key=share.__getitem__)
+    if share[separator] <= 0.5 < share[" "] and len(options.columns) != 1:
+        separator = " "
+    width = max((index + 1 for index, cell in enumerate(splits[separator][0]) if cell), default=1)
+    return _Layout(separator, len(options.columns) or width)
+
+
+def _records(text: str, layout: _Layout, origin: Origin, numbers: "array.array[int]") -> Iterator[list[str]]:
+    """The rows below the header, all of one width. The line on which each starts is added to `numbers`."""
+    lines = islice(_lines(text), layout.start, None)
+    comments = 0
+
+    def uncommented(line: str) -> str:
+        nonlocal comments
+        comments += bool(numbers) and _is_comment(line)
+        return "" if _is_comment(line) else line
+
+    if layout.commented and any(mark in text for mark in _COMMENT):
+        lines = map(uncommented, lines)  # type: ignore[assignment]
+    if layout.separator == "\n":  # NetworkX's edge list: two ids and a Python dict
+        lines = ("\t".join(line.split(maxsplit=2)) for line in lines)  # type: ignore[assignment]
+    reader = _reader(lines, layout.separator.replace("\n", "\t"), strict=True)
+    width, header, number = layout.width, layout.header, layout.start + 1
+    try:
+        for row in reader:
+            if len(row) > width and not "".join(row[width:]).strip():
+                del row[width:]
+            if len(row) == width:
+                if row != header:  # files that were joined repeat it
+                    numbers.append(number)
+                    yield row
+            elif row and _is_comment(row[0]):
+                comments += 1
+            elif "".join(row).strip():
+                raise NrlError(
+                    f"{origin.file}, line {number}: expected {counted(width, 'cell')} separated by"
+                    f" {_SEPARATORS.get(layout.separator, 'spaces')}, as in the {'header' if header else 'first row'},"
+                    f" but found {len(row)}: {shown(layout.separator.join(row))}."
+                )
+            number = layout.start + reader.line_num + 1
+    except csv.Error:
+        raise NrlError(
+            f"{origin.file}, line {number}: a quotation mark opens a cell and does not close it. Put the whole cell in"
+            " quotation marks, and double those inside it."
+        ) from None
+    if comments:
+        origin.note(f"skipped {counted(comments, 'comment line')} among the rows.")
+
+
+def _cells(text: str, layout: _Layout, origin: Origin) -> tuple[list[Column], Origin]:
+    """Columns of text without padding, empty cells or empty rows."""
+    numbers = array.array("q")
+    records = _records(text, layout, origin, numbers)
+    chunks = [[text_column([])] for _ in range(layout.width)]
+    while rows := list(islice(records, _CHUNK)):
+        for chunk, cells in zip(chunks, zip(*rows, strict=True), strict=True):
+            chunk.append(text_column(cells))
+    columns, quoted = [], None
+    for column in map(pa.concat_arrays, chunks):
+        trimmed = pc.utf8_trim_whitespace(column)
+        if not trimmed.equals(column):
+            # Spaces inside quotation marks are meant, and the csv module does not tell which cells had them.
+            quoted = quoted or text_column([cell.replace('""', '"') for cell in re.findall(r'"((?:[^"]|"")*+)"', text)])
+            trimmed = pc.if_else(pc.is_in(column, quoted), column, trimmed)
+        columns.append(values.blank_to_null(trimmed))
+    filled = np.any([column.is_valid().to_numpy(zero_copy_only=False) for column in columns], axis=0)
+    return [column.filter(filled) for column in columns], replace(origin, numbers=np.array(numbers)[filled])
+
+
+def _edge_list(sheet: Sheet, separator: str) -> Sheet:
+    """Name the columns of a file that has no header."""
+    columns, origin = sheet.columns, sheet.origin
+    if separator == "\n":
+        return _with_dicts(sheet)
+    top = [column[0].as_py() or "" for column in columns]
+    numeric = [values.all_numbers(column) for column in columns]
+    recurs = any(pc.any(pc.is_in(column[1:], text_column(top))).as_py() for column in columns)
+    heads_numbers = any(
+        column[1:].drop_null() and values.all_numbers(column[1:]) and not whole
+        for column, whole in zip(columns, numeric, strict=True)
+    )
+    unproven = not recurs and not any(numeric)
+    if (
+        len(columns) < 2
+        or (not recurs and (heads_numbers or any(map(headers.is_role, top))))
+        or (unproven and separator in ",;")
+    ):
+        raise _unknown_header(sheet, "no columns are called source and target, or id")
+    names = ["source", "target"]
+    if len(columns) == 3:
+        ends, second, third = (pc.unique(column) for column in columns)
+        if numeric[2] and (numeric[1] or not numeric[0] or len(third) < len(second)):
+            names = ["source", "target", "weight"]
+        elif pc.is_in(second, ends).true_count > pc.is_in(third, ends).true_count:
+            names = ["source", "target", "type"]
+        else:
+            names = ["source", "type", "target"]
+    elif len(columns) == 4 and numeric[2] and numeric[3]:
+        names = ["source", "target", "weight", "time"]
+    elif len(columns) > 2:
+        raise _unknown_header(sheet, f"the meaning of its {len(columns)} columns is unknown")
+    if len(names) > 2 or unproven:
+        origin.note(f"it has no header, so every line was read as {', '.join(names)}. --columns names them otherwise.")
+    return replace(sheet, headings=names)
+
+
+def _with_dicts(sheet: Sheet) -> Sheet:
+    rows = []
+    for row, cell in enumerate(sheet.columns[2].to_pylist()):
+        try:
+            rows.append({} if cell == "{}" else dict(ast.literal_eval(cell)))
+        except (ValueError, TypeError, SyntaxError, RecursionError):
+            raise sheet.origin.error(f"{shown(cell)} is not a Python dict of plain values.", row) from None
+    properties = values.from_dicts(rows, sheet.origin)
+    headings, columns = ["source", "target", *properties], [*sheet.columns[:2], *properties.values()]
+    return replace(sheet, headings=headings, columns=columns, typed=True)
+
+
+def _unknown_header(sheet: Sheet, problem: str) -> NrlError:
+    top = ", ".join(column[0].as_py() or "" for column in sheet.columns)
+    return sheet.origin.error(
+        f"{problem}; the first row is {shown(top)}. If that is a header, say which column is which, as in"
+        " --rename NAME=id or --rename NAME=source. If it is data, give a header, as in --columns source,target.",
+        0,
+    )
