@@ -26,9 +26,9 @@ def find_java(at_least: int, purpose: str, *, compiler: bool = False) -> Java:
     """The Java of JAVA_HOME, else the one on the PATH."""
     home = os.environ.get("JAVA_HOME")
     needs = f"{purpose} needs {'a JDK' if compiler else 'Java'} of version {at_least} or later"
-    advice = _to_install(
-        f"openjdk-{at_least}-jdk-headless", f"--cask temurin@{at_least}", f"Eclipse Temurin {at_least}"
-    ) + (" Then set JAVA_HOME to its folder, or unset it." if home else "")
+    package = f"openjdk-{at_least}-jdk-headless"
+    advice = _to_install(package, f"--cask temurin@{at_least}", "a later one or Eclipse Temurin")
+    advice += " Then set JAVA_HOME to its folder, or unset it." if home else ""
     folder = str(Path(home, "bin").absolute()) if home else None
     for name in ("javac", "java") if compiler else ("java",):
         program = shutil.which(name, path=folder)
@@ -71,7 +71,7 @@ def maven(purpose: str, pom: Path, *arguments: str) -> None:
     """Run Maven as the user has set it up, mirrors and proxies included."""
     done = run([find_maven(purpose), "--quiet", "--batch-mode", "--file", str(pom), *arguments])
     if done.returncode:
-        lines = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout).splitlines()
+        lines = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout).partition("[ERROR] \n[ERROR] To see")[0].splitlines()
         raise NrlError(f"{purpose} failed. Maven said:\n" + "\n".join(line[:600] for line in lines[:20]))
 
 
