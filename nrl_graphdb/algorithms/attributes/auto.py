@@ -7,8 +7,11 @@ import numpy as np
 
 from nrl_graphdb.core.algorithm import Algorithm, Input, register
 from nrl_graphdb.core.embedding import Embedding
+from nrl_graphdb.core.errors import NrlError
 from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.run import Run
+
+LOCAL = 0.9
 
 
 @register("auto")
@@ -19,14 +22,31 @@ class Auto(Algorithm):
     uses: ClassVar[frozenset[Input]] = frozenset({Input.WEIGHTS, Input.ATTRIBUTES})
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        from scipy import sparse
+        from nrl_graphdb.blocks import factorise, products, proximity, views
+        from nrl_graphdb.blocks.links import Links, type_scales
 
-        links = graph.adjacency + graph.adjacency.T if graph.directed else graph.adjacency
-        degrees = links.sum(axis=1)
-        step = (sparse.diags_array(1 / np.where(degrees > 0, degrees, 1)) @ links).astype(np.float32)
-        start = run.random().standard_normal((graph.node_count, self.embedding_dimension), dtype=np.float32)
-        vectors = start
-        for done in range(10):
-            run.progress("smoothing", done / 10)
-            vectors = 0.5 * (step @ vectors + vectors)
-        return Embedding(graph.node_ids, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        size = self.embedding_dimension
+        rank = min(size, 512)
+        links = Links(graph, type_scales(graph))
+        known = links.degrees > 0
+        found = views.of_links(links, max(rank, 32), run)
+        if graph.attributes:
+            from nrl_graphdb.blocks.features import FeatureEncoding
+
+            encoding = FeatureEncoding.fit(graph, run)
+            if matrices := encoding.transform(graph):
+                latent, more = views.of_attributes(matrices, links, int(np.clip(size, 32, 128)), run)
+                found += more
+                known |= more[0][1].any(axis=1)
+        if not found:
+            raise NrlError(f"{self.name}: there is nothing to learn from. {' '.join(run.notes)}")
+        found += views.of_labels(links, known, run)
+        total = np.sqrt(sum(weight**2 for weight, _ in found))
+        joined = found[0][1] if len(found) == 1 and found[0][1].shape[1] <= rank else factorise.join(found, rank, run)
+        del found
+        vectors = joined if joined.shape[1] == size else np.pad(joined, ((0, 0), (0, size - joined.shape[1])))
+        if links.strengths.nnz:
+            weight = LOCAL * np.sqrt(proximity.locality(links.step, links.totals)) / total
+            proximity.add_local(links.step, weight, vectors[:, min(joined.shape[1], size // 2) :], run)
+        vectors[known & ~vectors.any(axis=1)] = 1
+        return Embedding(graph.node_ids, products.normalise(vectors, run))
