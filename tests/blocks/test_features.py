@@ -123,6 +123,7 @@ def test_word_counts_are_sparse_and_rare_words_weigh_more():
     rows = encode(counts.tolist())
     assert sparse.issparse(rows) and rows.nnz == counts.sum()
     assert rows[0, 1] > 2 * rows[0, 0]
+    assert np.allclose(encode(list(counts / 7)).toarray(), normalize(counts))
 
 
 def test_missing_values_get_zero_rows_and_are_counted():

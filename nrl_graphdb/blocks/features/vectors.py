@@ -25,7 +25,9 @@ class Lists(Encoder):
         holders = np.count_nonzero(sample, axis=0)
         if width > FEW_COLUMNS and holders.sum() < sample.size / 3 and sample.min() >= 0:
             counts = bool((sample == np.round(sample)).all())
-            return {"weights": rarity(holders, len(sample)), "counts": np.array([counts])}
+            # Fractions are weights already, such as tf-idf, and weighing them again would only favour rare words.
+            weights = rarity(holders, len(sample)) if counts else np.ones(width, dtype=np.float32)
+            return {"weights": weights, "counts": np.array([counts])}
         if np.allclose(np.linalg.norm(sample, axis=1), 1, atol=0.01):
             return {}
         sizes = np.sqrt(np.square(sample).sum(axis=0) / holders.clip(min=1))
