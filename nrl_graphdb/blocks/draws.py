@@ -17,7 +17,7 @@ def new_key(generator: np.random.Generator) -> np.uint64:
     return generator.integers(2**64, dtype=np.uint64)
 
 
-@kernel()
+@kernel(_nrt=False)
 def mix(state: Any) -> Any:
     """64 random bits for each state: the output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -25,19 +25,19 @@ def mix(state: Any) -> Any:
     return state ^ (state >> np.uint64(31))
 
 
-@kernel()
+@kernel(_nrt=False)
 def stream(key: Any, number: int) -> Any:
     """The first state of one stream of a family."""
     return mix(key + np.uint64(number) * STRIDE)
 
 
-@kernel()
+@kernel(_nrt=False)
 def fraction(bits: Any) -> Any:
     """A number from 0 up to 1."""
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-@kernel()
+@kernel(_nrt=False)
 def below(bits: Any, count: int) -> Any:
     """A whole number under `count`, from the upper half of the bits."""
     return np.int64(((bits >> _HALF) * np.uint64(count)) >> _HALF)
@@ -50,7 +50,7 @@ def pick(bits: Any, table: Array, start: int, count: int) -> Any:
     return np.int32(table[slot, 1 + ((bits & _LOW) >= table[slot, 0])])
 
 
-@kernel()
+@kernel(_nrt=False)
 def fill_alias_table(offsets: Array, items: Array, chances: Array, table: Array, queue: Array) -> None:
     """Walker's alias method for each run of `chances` between two offsets. The chances of a run add up to 1.
 

@@ -1,44 +1,170 @@
-"""Skip-gram with negative sampling."""
+"""Skip-gram with negative sampling over any corpus of walks. The vectors do not depend on the number of threads."""
 
-from typing import Any
+import math
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from nrl_graphdb.blocks.draws import below, new_key, stream
+from nrl_graphdb.blocks.draws import alias_table, new_key, stream
+from nrl_graphdb.blocks.simd import LANES, aligned_zeros
+from nrl_graphdb.blocks.skipgram_gradients import POOL, Piece, packed_width, shapes
+from nrl_graphdb.blocks.skipgram_steps import CLAIMED, COUNTERS, TALLIES, Model, Updates, work
 from nrl_graphdb.core.arrays import Array, Vectors
 from nrl_graphdb.core.jit import kernel
-from nrl_graphdb.core.run import Run
+from nrl_graphdb.core.run import Run, cores
+
+_BATCH_TOKENS = 2**21  # walks are made in batches of about this size, and then forgotten
+_TASK_TOKENS = 2**17  # the most that one thread makes before it can be cancelled
+_USUAL_PAIRS = 8800  # that a node is in, given 10 walks of 80 and a window of 10
+MAXW = 512
 
 
-def train(corpus: Any, run: Run, *, dimension: int, window: int, negatives: int, rate: float) -> Vectors:
-    """A vector for each node of the corpus."""
-    generator = run.random(1)
-    vectors = (generator.random((corpus.node_count, dimension), dtype=np.float32) - 0.5) / dimension**0.5
-    for first in range(0, corpus.count, 256):
-        run.progress("training", first / corpus.count)
-        walks = np.empty((min(256, corpus.count - first), corpus.length), dtype=np.int32)
-        corpus.fill(first, walks)
-        _learn(vectors, walks, window, negatives, rate * (1 - first / corpus.count), new_key(generator))
-    return vectors
+class Corpus(Protocol):
+    """Sequences of nodes, numbered in the order in which to learn from them, which should be a shuffled one."""
+
+    node_count: int
+    count: int
+    length: int  # at least 2
+
+    def fill(self, first: int, out: Array) -> None:
+        """Write the walks numbered from `first` into the int32 rows of `out`, ending short ones with -1s.
+
+        Several threads call this at once. A walk must depend only on its number.
+        """
+
+    def visits(self) -> Array:
+        """About how often each node occurs in the whole corpus."""
 
 
-@kernel(fastmath=True)
-def _learn(vectors: Array, walks: Array, window: int, negatives: int, rate: float, key: Any) -> None:
-    draw = 0
-    for walk in walks:
-        for at in range(len(walk)):
-            draw += 1
-            other = at + 1 + below(stream(key, draw), window)
-            if other >= len(walk) or walk[other] < 0:
-                continue
-            for sample in range(negatives + 1):
-                draw += 1
-                partner = below(stream(key, draw), len(vectors)) if sample else walk[other]
-                if partner != walk[at]:
-                    a, b = vectors[walk[at]], vectors[partner]
-                    score = np.float32(0)
-                    for i in range(len(a)):
-                        score += a[i] * b[i]
-                    pull = np.float32(rate * ((sample == 0) - 1 / (1 + negatives * np.exp(-score))))
-                    for i in range(len(a)):
-                        a[i], b[i] = a[i] + pull * b[i], b[i] + pull * a[i]
+@dataclass(frozen=True, kw_only=True)
+class SkipGram:
+    """Learns one vector for each node, which serves it both as the centre of a window and as context."""
+
+    dimension: int
+    window: int
+    negatives: int
+    rate: float
+
+    def train(self, corpus: Corpus, run: Run, initial: Vectors | None = None) -> Vectors:
+        """The vectors, starting from `initial` or at random. A node that never meets another gets zeros."""
+        layout = _Layout(self, corpus.node_count, corpus.count, corpus.length, run.threads)
+        run.progress("training", 0.0)
+        model = self._model(corpus, run, layout)
+        updates, spaces = layout.updates(), [layout.space() for _ in range(layout.threads)]
+        batch = np.empty((layout.batch, corpus.length), dtype=np.int32)
+        counters = np.zeros(COUNTERS, dtype=np.int64)
+        pool = ThreadPoolExecutor(layout.threads)
+
+        def finish(tasks: Iterable[Callable[[], None]], done: int) -> None:
+            futures = [pool.submit(task) for task in tasks]
+            while True:
+                run.progress("training", done / corpus.count)
+                if not wait(futures, timeout=0.1).not_done:
+                    break
+            for future in futures:
+                future.result()
+
+        def learn(piece: Piece, tallies: Array, walks: Array, first: int) -> None:
+            while not work(model, updates, piece, tallies, walks, first, counters):
+                time.sleep(5e-5)
+
+        try:
+            if initial is None:
+                key, rows = new_key(run.random(2)), layout.width and -(-_BATCH_TOKENS // layout.width)
+                scatter = partial(_randomise, model.vectors, self.dimension, key, rows)
+                finish((partial(scatter, row) for row in range(0, corpus.node_count, rows)), 0)
+            else:
+                model.vectors[:, : self.dimension] = initial
+            for first in range(0, corpus.count, layout.batch):
+                count = min(layout.batch, corpus.count - first)
+                share = min(-(-count // layout.threads), -(-_TASK_TOKENS // corpus.length))
+                made, walks = batch[:count], batch[: _round_up(count, LANES)]
+                walks[count:] = -1
+                finish(
+                    (partial(corpus.fill, first + at, made[at : at + share]) for at in range(0, count, share)), first
+                )
+                counters[:] = 0
+                finish((partial(learn, *space, walks, first) for space in spaces), first)
+        finally:
+            counters[CLAIMED] = 2**62  # past every task, so that threads stop after the one in hand
+            pool.shutdown(cancel_futures=True)
+        model.vectors[~model.met] = 0
+        return np.ascontiguousarray(model.vectors[:, : self.dimension])
+
+    def _model(self, corpus: Corpus, run: Run, layout: "_Layout") -> Model:
+        visits = corpus.visits()
+        noise = visits**0.75
+        # As under Adagrad, a node that takes part in few pairs takes larger steps.
+        pairs = visits * min(self.window + 1, corpus.length - 1)
+        rates = self.rate * np.sqrt(_USUAL_PAIRS / np.maximum(pairs, 1))
+        return Model(
+            vectors=aligned_zeros(corpus.node_count, layout.width),
+            rates=rates.astype(np.float32),
+            met=np.zeros(corpus.node_count, dtype=np.bool_),
+            noise=alias_table(np.array([0, len(noise)]), np.arange(len(noise), dtype=np.int32), noise / noise.sum()),
+            key=new_key(run.random(1)),
+            window=self.window,
+            negatives=self.negatives,
+            # With one vector for both roles, products cannot all be negative, as the log odds of meeting mostly are.
+            shift=math.log(self.negatives) + 1,
+            span=layout.span,
+            stretches=layout.stretches,
+            piece_count=layout.piece_count,
+        )
+
+
+class _Layout:
+    """How training is cut up. Only `threads` depends on the threads on offer."""
+
+    def __init__(self, settings: SkipGram, node_count: int, walk_count: int, length: int, threads: int) -> None:
+        self.width = _round_up(settings.dimension, LANES)
+        reach = min(settings.window, length - 1)
+        # Gradients within a step ignore one another, so a step must be small beside the graph and the corpus.
+        step_tokens = min(4 * node_count, walk_count * length // 256)
+        self.stretches = -(-(length - 1) // min(max(step_tokens // LANES, 16), 128))
+        self.span = -(-(length - 1) // self.stretches)
+        self.piece_count = -(-walk_count // LANES) * self.stretches
+        self.pieces = min(max(step_tokens // (LANES * (self.span + 1)), 1), MAXW // LANES)
+        self.threads = min(threads, cores(), self.pieces)
+        step_walks = LANES * self.pieces
+        self.batch = min(max(_BATCH_TOKENS // (length * step_walks), 1) * step_walks, _round_up(walk_count, LANES))
+        positions = min(self.span + reach, length)
+        self.tokens = positions * LANES
+        self.shapes = shapes(self.width, positions, reach, samples=min(max(settings.negatives, 4), POOL))
+
+    def updates(self) -> Updates:
+        return Updates(
+            bounds=np.zeros((self.pieces, self.threads + 2), dtype=np.int64),
+            nodes=np.zeros((self.pieces, self.tokens), dtype=np.int32),
+            lengths=aligned_zeros(self.pieces, self.tokens),
+            directions=aligned_zeros(self.pieces, self.tokens, packed_width(self.width)),
+        )
+
+    def space(self) -> tuple[Piece, Array]:
+        piece = Piece(
+            nodes=np.zeros(self.tokens, dtype=np.int32),
+            ranks=np.zeros(self.tokens, dtype=np.uint32),
+            places=np.zeros(self.tokens, dtype=np.int64),
+            rows=np.zeros(self.tokens, dtype=np.int64),
+            cursors=np.zeros(self.threads + 18, dtype=np.int64),
+            pool_nodes=np.zeros(POOL, dtype=np.int32),
+            **{name: aligned_zeros(*shape) for name, shape in self.shapes.items()},
+        )
+        return piece, np.zeros(TALLIES, dtype=np.int32)
+
+
+def _round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
+
+
+@kernel(_nrt=False)
+def _randomise(vectors: Array, dimension: int, key: Any, rows: int, first: int) -> None:
+    scale = np.float32(2.0**-32 / math.sqrt(dimension))
+    for row in range(first, min(first + rows, len(vectors))):
+        for column in range(dimension):
+            vectors[row, column] = np.float32(np.int32(stream(key, row * dimension + column))) * scale

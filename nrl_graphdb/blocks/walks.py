@@ -46,7 +46,7 @@ class RandomWalks:
         _walk(*links, self._starts, self._key, *self._biases, first, out)
 
     def visits(self) -> Array:
-        """About how often one round of walks meets each node."""
+        """About how often each node occurs in all the walks."""
         offsets = self._offsets.astype(np.int32) if len(self._targets) < 2**31 else self._offsets
         arrivals = sparse.csc_array((self._chances, self._targets, offsets), shape=(self.node_count,) * 2)
         here, total = np.ones(self.node_count), np.ones(self.node_count)
@@ -56,10 +56,11 @@ class RandomWalks:
             total += here
         survival = here.sum() / max(before.sum(), 1e-300)
         # The mean of two steps, since walks on a bipartite graph swing between its sides.
-        return total + (here + survival * before) / 2 * np.sum(survival ** np.arange(1, self.length - steps))
+        total += (here + survival * before) / 2 * np.sum(survival ** np.arange(1, self.length - steps))
+        return total * (self.count / self.node_count)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _fill_chances(offsets: Array, weights: Array, chances: Array) -> bool:
     """Scale each node's weights to add up to 1, and tell whether any node prefers one link to another."""
     uneven = False
@@ -77,7 +78,7 @@ def _fill_chances(offsets: Array, weights: Array, chances: Array) -> bool:
     return uneven
 
 
-@kernel()
+@kernel(_nrt=False)
 def _walk(
     offsets: Array,
     targets: Array,
@@ -113,7 +114,7 @@ def _neighbour(offsets: Array, targets: Array, table: Array, node: int, bits: An
     return pick(bits, table, start, degree) if len(table) else targets[start + below(bits, degree)]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _find(offsets: Array, targets: Array, source: int, target: int) -> int:
     """The position of a link from a node that has some, or -1."""
     low = offsets[source]
@@ -125,7 +126,7 @@ def _find(offsets: Array, targets: Array, source: int, target: int) -> int:
     return low if targets[low] == target else -1
 
 
-@kernel()
+@kernel(_nrt=False)
 def _biased(
     offsets: Array,
     targets: Array,

@@ -1,12 +1,16 @@
 """DeepWalk."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nrl_graphdb.core.algorithm import Algorithm, register
 from nrl_graphdb.core.embedding import Embedding
 from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.params import param
 from nrl_graphdb.core.run import Run
+
+if TYPE_CHECKING:
+    from nrl_graphdb.blocks.skipgram import SkipGram
 
 
 @register("deepwalk")
@@ -32,17 +36,22 @@ class DeepWalk(Algorithm):
         return {}
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        from nrl_graphdb.blocks import skipgram, walks
+        from nrl_graphdb.blocks.walks import RandomWalks
 
-        corpus = walks.RandomWalks(
+        walks = RandomWalks(
             graph.adjacency, run, per_node=self.walks_per_node, length=self.walk_length, **self.biases()
         )
-        vectors = skipgram.train(
-            corpus,
-            run,
+        embedding = Embedding(graph.node_ids, self.skip_gram().train(walks, run))
+        if embedding.embedded().all():
+            return embedding
+        return Embedding(graph.node_ids, self.infer(graph, embedding))  # for sinks that no walk reached
+
+    def skip_gram(self) -> "SkipGram":
+        from nrl_graphdb.blocks.skipgram import SkipGram
+
+        return SkipGram(
             dimension=self.embedding_dimension,
             window=self.window_size,
             negatives=self.negative_sampling_rate,
             rate=self.initial_learning_rate,
         )
-        return Embedding(graph.node_ids, vectors)
