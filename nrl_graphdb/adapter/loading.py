@@ -6,14 +6,22 @@ already is read first, and the caller sends only what is missing.
 
 import hashlib
 import json
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
+from queue import SimpleQueue
 from typing import Any
 
 import neo4j
 import numpy as np
-from neo4j.exceptions import Forbidden
+import pyarrow as pa
+from neo4j.exceptions import Forbidden, TransientError
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from nrl_graphdb.adapter.cypher import BOOKKEEPING, any_of, quoted
 from nrl_graphdb.adapter.loading_values import Batches, Columns, comparable
@@ -24,6 +32,9 @@ Labels = frozenset[str]
 
 _READ = 100_000  # values that one query collects on the server's heap
 _RECORD = "nrl load "
+_ATTEMPTS = 10
+_ROWS = "UNWIND range(0, $count - 1) AS i"
+_LANES = np.array([[0, 0, 2, 4], [0, 0, 5, 3], [2, 5, 1, 1], [4, 3, 1, 1]])  # by the quarters of the two ends
 
 
 @dataclass(frozen=True)
@@ -41,22 +52,32 @@ class Statement:
     batches: Batches
     ids: Ids | None = None  # receives the ids of new nodes, by row
 
+    def run(self, transaction: neo4j.Transaction, rows: Array, parameters: dict[str, Any]) -> None:
+        ids, count = transaction.run(self.query, parameters).single(strict=True)
+        if count != len(rows):
+            raise NrlError("load: another client deleted nodes while they were being loaded. Run the command again.")
+        if self.ids is not None:
+            self.ids[rows] = ids
+
+
+Stage = Sequence[Statement]
+
 
 @contextmanager
 def opened(driver: neo4j.Driver, database: str | None) -> Iterator["Loader"]:
     def session() -> neo4j.Session:
         # id() is deprecated, and every query would log that.
-        return driver.session(database=database, notifications_min_severity="OFF", initial_retry_delay=0.05)
+        return driver.session(database=database, notifications_min_severity="OFF")
 
     # Neo4j gives a deleted node's id to another only after older transactions end, so an idle one keeps ours true.
     with session() as holder, holder.begin_transaction(timeout=0) as held, session() as working:
         held.run("RETURN 1").consume()
-        yield Loader(working)
+        yield Loader(working, session)
 
 
 class Loader:
-    def __init__(self, session: neo4j.Session) -> None:
-        self._session = session
+    def __init__(self, session: neo4j.Session, open_another: Callable[[], neo4j.Session]) -> None:
+        self._session, self._open = session, open_another
 
     def populations(self) -> list[Population]:
         names = self._session.run("SHOW INDEXES YIELD name WHERE name STARTS WITH $start", start=_RECORD + "[").value()
@@ -132,30 +153,53 @@ class Loader:
         parts = (self._one(query, texts=texts[start : start + _READ])[0] for start in range(0, len(texts), _READ))
         return [value for part in parts for value in part]
 
-    def write(self, statements: Iterable[Statement], atomic: bool, advance: Callable[[int], None]) -> None:
-        """Run the statements in one transaction, or in one for each batch. `advance` hears of each batch's rows."""
+    def write_at_once(self, stages: Iterable[Stage], advance: Callable[[int], None]) -> None:
+        """Run everything in one transaction. `advance` hears of the rows of each batch."""
+        with self._session.begin_transaction() as transaction:
+            for statement in chain.from_iterable(stages):
+                for rows, parameters in statement.batches:
+                    statement.run(transaction, rows, parameters)
+                    advance(len(rows))
 
-        def run(transaction: Any, statement: Statement, rows: Array, parameters: dict[str, Any]) -> None:
-            ids, count = transaction.run(statement.query, parameters).single(strict=True)
-            if count != len(rows):
-                raise NrlError("Another client deleted nodes while they were being loaded. Run the command again.")
-            if statement.ids is not None:
-                statement.ids[rows] = ids
+    def write_in_batches(self, stages: Iterable[Stage], advance: Callable[[int], None]) -> None:
+        """Commit each batch. The statements of a stage run side by side, and `advance` may raise to stop them."""
+        events: SimpleQueue[int | Future[None]] = SimpleQueue()
+        stop = threading.Event()
 
-        if atomic:
-            with self._session.begin_transaction() as transaction:
-                for statement in statements:
-                    for rows, parameters in statement.batches:
-                        run(transaction, statement, rows, parameters)
-                        advance(len(rows))
-            return
-        for statement in statements:
-            for rows, parameters in statement.batches:
-                self._session.execute_write(run, statement, rows, parameters)
-                advance(len(rows))
+        def work(statement: Statement) -> None:
+            with self._open() as session:
+                for rows, parameters in statement.batches:
+                    if stop.is_set():
+                        return
+                    _commit(session, statement, rows, parameters)
+                    events.put(len(rows))
+
+        with ThreadPoolExecutor(2) as pool:
+            try:
+                for stage in stages:
+                    for statement in stage:
+                        pool.submit(work, statement).add_done_callback(events.put)
+                    for _ in stage:
+                        while isinstance(event := events.get(), int):
+                            advance(event)
+                        event.result()
+            finally:
+                stop.set()
 
     def _one(self, query: str, **parameters: Any) -> Any:
         return self._session.run(query, parameters).single(strict=True)
+
+
+def _commit(session: neo4j.Session, statement: Statement, rows: Array, parameters: dict[str, Any]) -> None:
+    # The driver's own retry would log each deadlock as a warning, and between two sessions a few are expected.
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            with session.begin_transaction() as transaction:
+                return statement.run(transaction, rows, parameters)
+        except TransientError as error:
+            if attempt == _ATTEMPTS or not error.is_retryable():
+                raise
+            time.sleep(0.01 * 2**attempt)
 
 
 def create_nodes(labels: Iterable[str], columns: Columns, rows: Array, ids: Ids) -> Statement:
@@ -170,13 +214,39 @@ def update_nodes(labels: Iterable[str], columns: Columns, rows: Array, ids: Ids)
     return Statement(f"{query} RETURN null, count(*)", columns.batches(rows, a=ids))
 
 
-def create_relationships(kind: str, columns: Columns, rows: Array, sources: Ids, targets: Ids) -> Statement:
+def create_relationships(
+    columns: Columns, rows: Array, sources: Ids, targets: Ids, kinds: Array, types: Sequence[str]
+) -> Statement:
+    """`kinds` holds each row's position in `types`."""
+    arrays = {"a": sources, "b": targets}
+    if len(types) == 1:
+        kind = quoted(types[0])
+    else:  # a query for each type would scatter the rows that share nodes
+        kind, arrays["t"] = "$($t[i])", np.array(types, dtype=object)[kinds]
     ends = "MATCH (a) WHERE id(a) = $a[i] MATCH (b) WHERE id(b) = $b[i]"
-    query = f"{_ROWS} {ends} CREATE (a)-[:{quoted(kind)} {_entries(columns)}]->(b) RETURN null, count(*)"
-    return Statement(query, columns.batches(rows, a=sources, b=targets))
+    query = f"{_ROWS} {ends} CREATE (a)-[:{kind} {_entries(columns)}]->(b) RETURN null, count(*)"
+    return Statement(query, columns.batches(rows, **arrays))
 
 
-_ROWS = "UNWIND range(0, $count - 1) AS i"
+def schedule(sources: Ids, targets: Ids) -> list[list[Array]]:
+    """Positions of relationships in three stages of two lanes. The lanes of a stage share no node.
+
+    A commit locks and rewrites each node that it touches, so relationships are also put in breadth-first order, in which
+    a batch touches about half as many.
+    """
+    ends = pa.array(np.concatenate([sources, targets])).dictionary_encode().indices.to_numpy().reshape(2, -1)
+    count = int(ends.max()) + 1
+    links = sparse.csr_array((np.ones(len(sources)), tuple(ends)), shape=(count, count))
+    # A chain through one node of each component lets a single search reach them all.
+    roots = np.unique(csgraph.connected_components(links, directed=False)[1], return_index=True)[1]
+    links += sparse.csr_array((np.ones(len(roots) - 1), (roots[:-1], roots[1:])), shape=links.shape)
+    ranks = np.argsort(csgraph.breadth_first_order(links, 0, directed=False, return_predecessors=False))[ends]
+    degrees = np.bincount(ranks.ravel())
+    a, b = (4 * (degrees.cumsum() - degrees) // degrees.sum())[ranks]  # quarters with equal numbers of ends
+    lanes = _LANES[a, b]
+    order = np.argsort(lanes * count + ranks.max(axis=0), kind="stable")
+    parts = np.split(order, np.searchsorted(lanes[order], range(1, 6)))
+    return [parts[0:2], parts[2:4], parts[4:6]]
 
 
 def _all_of(labels: Iterable[str]) -> str:

@@ -11,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from neo4j.exceptions import ClientError
 
-from nrl_graphdb.core.arrays import Array, Ids
+from nrl_graphdb.core.arrays import Array
 from nrl_graphdb.core.errors import shown, size
 from nrl_graphdb.files.tables import Column, Features, Literals, Origin, Property, coded
 
 Batches: TypeAlias = Iterator[tuple[Array, dict[str, Any]]]  # rows, and the parameters that hold them
 Parse: TypeAlias = Callable[[str, list[Any]], list[Any]]
 
-BATCH_BYTES = 32_000_000  # of heap, by `Columns.costs`
+BATCH_BYTES = 8_000_000  # of heap, by `Columns.costs`; larger batches commit more slowly
+AT_ONCE_BYTES = 64_000_000
 MAX_NAME = 1000
 MAX_ROW_BYTES = 16_000_000  # far larger values can leave a database unable to recover
 
@@ -48,11 +49,14 @@ class Columns:
             raise origin.error(problem, int(sizes.argmax()))
         self.costs = _ROW_COST + _CELL_COST * len(self.names) + _BYTE_COST * sizes
 
-    def batches(self, rows: Array, **ids: Ids) -> Batches:
-        """The columns as c0, c1..., with `count` and these rows of `ids`, which are read as late as possible."""
+    def batches(self, rows: Array, **arrays: Array) -> Batches:
+        """The columns as c0, c1..., with `count` and these rows of `arrays`."""
         for part in filter(len, np.split(rows, np.flatnonzero(np.diff(self.costs[rows].cumsum() // BATCH_BYTES)) + 1)):
             parameters: dict[str, Any] = {f"c{i}": _listed(column, part) for i, column in enumerate(self._columns)}
-            yield part, parameters | {name: array[part].tolist() for name, array in ids.items()} | {"count": len(part)}
+            yield (
+                part,
+                parameters | {name: array[part].tolist() for name, array in arrays.items()} | {"count": len(part)},
+            )
 
     def comparable(self, rows: Array) -> list[Iterator[Any]]:
         return [map(comparable, _listed(column, rows)) for column in self._columns]

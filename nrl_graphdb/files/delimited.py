@@ -5,9 +5,9 @@ import ast
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from nrl_graphdb.files.tables import Column, Origin, ReadOptions, Sheet, text_co
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _COMMENT = ("#", "%", "//")
 _TOP_LINES = 200  # in which the header must be
-_CHUNK = 4096  # rows that are Python objects at one time
+_CHUNK = 500  # rows that are Python objects at one time; more would keep the garbage collector busy
 
 
 @dataclass(frozen=True)
@@ -119,30 +119,43 @@ def _guess_layout(lines: Iterable[str], origin: Origin, options: ReadOptions) ->
     return _Layout(separator, len(options.columns) or width)
 
 
-def _records(text: str, layout: _Layout, origin: Origin, numbers: "array.array[int]") -> Iterator[list[str]]:
-    """The rows below the header, all of one width. The line on which each starts is added to `numbers`."""
-    lines = islice(_lines(text), layout.start, None)
-    comments = 0
+def _records(text: str, layout: _Layout, origin: Origin) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+    """Chunks of the rows below the header, all of one width, with the line on which each starts."""
+    width, header, number, comments = layout.width, layout.header, layout.start + 1, 0
+    lines: Iterable[str] = islice(_lines(text), layout.start, None)
 
-    def uncommented(line: str) -> str:
+    def uncommented(lines: Iterable[str]) -> Iterator[str]:
         nonlocal comments
-        comments += bool(numbers) and _is_comment(line)
-        return "" if _is_comment(line) else line
+        started = False
+        for line in lines:
+            comment = _is_comment(line)
+            comments += comment and started
+            started = started or not (comment or _is_blank(line))
+            yield "" if comment else line
 
     if layout.commented and any(mark in text for mark in _COMMENT):
-        lines = map(uncommented, lines)  # type: ignore[assignment]
+        lines = uncommented(lines)
     if layout.separator == "\n":  # NetworkX's edge list: two ids and a Python dict
-        lines = ("\t".join(line.split(maxsplit=2)) for line in lines)  # type: ignore[assignment]
+        lines = ("\t".join(line.split(maxsplit=2)) for line in lines)
     reader = _reader(lines, layout.separator.replace("\n", "\t"), strict=True)
-    width, header, number = layout.width, layout.header, layout.start + 1
-    try:
-        for row in reader:
-            if len(row) > width and not "".join(row[width:]).strip():
-                del row[width:]
-            if len(row) == width:
-                if row != header:  # files that were joined repeat it
+    while True:
+        rows, unclosed = list[list[str]](), False
+        try:
+            rows.extend(islice(reader, _CHUNK))
+        except csv.Error:
+            unclosed = True
+        if not rows and not unclosed:
+            break
+        one_line_each = layout.start + reader.line_num + 1 == number + len(rows)
+        if one_line_each and set(map(len, rows)) == {width} and header not in rows:
+            yield range(number, number := number + len(rows)), rows
+            continue
+        numbers, kept = [], []
+        for row in rows:
+            if len(row) >= width and not "".join(row[width:]).strip():
+                if row[:width] != header:  # files that were joined repeat it
                     numbers.append(number)
-                    yield row
+                    kept.append(row[:width])
             elif row and _is_comment(row[0]):
                 comments += 1
             elif "".join(row).strip():
@@ -151,26 +164,27 @@ def _records(text: str, layout: _Layout, origin: Origin, numbers: "array.array[i
                     f" {_SEPARATORS.get(layout.separator, 'spaces')}, as in the {'header' if header else 'first row'},"
                     f" but found {len(row)}: {shown(layout.separator.join(row))}."
                 )
-            number = layout.start + reader.line_num + 1
-    except csv.Error:
-        raise NrlError(
-            f"{origin.file}, line {number}: a quotation mark opens a cell and does not close it. Put the whole cell in"
-            " quotation marks, and double those inside it."
-        ) from None
+            number += 1 + len(re.findall(r"\r\n?|\n", " ".join(row)))
+        if unclosed:
+            raise NrlError(
+                f"{origin.file}, line {number}: a quotation mark opens a cell and does not close it. Put the whole cell"
+                " in quotation marks, and double those inside it."
+            )
+        yield numbers, kept
     if comments:
         origin.note(f"skipped {counted(comments, 'comment line')} among the rows.")
 
 
 def _cells(text: str, layout: _Layout, origin: Origin) -> tuple[list[Column], Origin]:
     """Columns of text without padding, empty cells or empty rows."""
-    numbers = array.array("q")
-    records = _records(text, layout, origin, numbers)
-    chunks = [[text_column([])] for _ in range(layout.width)]
-    while rows := list(islice(records, _CHUNK)):
-        for chunk, cells in zip(chunks, zip(*rows, strict=True), strict=True):
-            chunk.append(text_column(cells))
+    numbers, chunks = array.array("q"), [text_column([])]
+    for lines, rows in _records(text, layout, origin):
+        numbers.extend(lines)
+        chunks.append(text_column(list(chain.from_iterable(rows))))
+    cells = pa.concat_arrays(chunks)
     columns, quoted = [], None
-    for column in map(pa.concat_arrays, chunks):
+    for position in range(layout.width):
+        column = cells.take(np.arange(position, len(cells), layout.width))
         trimmed = pc.utf8_trim_whitespace(column)
         if not trimmed.equals(column):
             # Spaces inside quotation marks are meant, and the csv module does not tell which cells had them.

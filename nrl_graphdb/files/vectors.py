@@ -65,7 +65,7 @@ def write(
     def chunks() -> Iterator[tuple[list[Any], Vectors]]:
         step = max(1, _CHUNK // vectors.shape[1])
         for start in range(0, len(keys), step):
-            progress("Writing", start / len(keys))
+            progress("writing", start / len(keys))
             yield keys[start : start + step], vectors[start : start + step]
 
     with _replacing(path) as file:

@@ -14,8 +14,8 @@ import pyarrow as pa
 from neo4j.exceptions import DriverError, Neo4jError
 
 from nrl_graphdb.adapter import loading as cypher
-from nrl_graphdb.adapter.loading import Loader, Statement
-from nrl_graphdb.adapter.loading_values import BATCH_BYTES, Columns, check_name
+from nrl_graphdb.adapter.loading import Loader, Stage
+from nrl_graphdb.adapter.loading_values import AT_ONCE_BYTES, Columns, check_name
 from nrl_graphdb.core.arrays import Array, Mask
 from nrl_graphdb.core.errors import NrlError, counted
 from nrl_graphdb.core.run import Progress, quiet
@@ -72,7 +72,7 @@ def load(
     loading_nodes.keep_spaces_apart(blocks, notes)
 
     with cypher.opened(driver, database) as loader:
-        progress("Comparing with the database", 0)
+        progress("comparing with the database", 0)
         known, taken = loader.populations(), set[int]()
         for block in blocks:
             loading_nodes.find_existing(block, loader, known, taken)
@@ -108,7 +108,7 @@ def _read(given: Mapping[str | None, Files], options: ReadOptions, notes: list[s
         )
     tables: list[Table] = []
     for done, ((kind, _), path) in enumerate(paths.items()):
-        progress("Reading", done / len(paths))
+        progress("reading", done / len(paths))
         tables += reading.read(path, kind, options, notes)
     return tables
 
@@ -152,7 +152,7 @@ def _find_existing(links: Sequence[_Links], directory: Directory, loader: Loader
         cuts = np.unique(np.searchsorted(sources[rows], sources[rows][100_000::100_000]))
         changed, seen = 0, 0
         for part in filter(len, np.split(rows, cuts)):
-            progress("Comparing with the database", (done + seen / len(rows)) / len(links))
+            progress("comparing with the database", (done + seen / len(rows)) / len(links))
             seen += len(part)
             stored = defaultdict(list)
             for found in loader.relationships(np.unique(sources[part]), each.types, each.columns.names):
@@ -188,30 +188,34 @@ def _write(
     tables = [block.table for block in blocks]
     keyed = [Columns({t.key: t.ids} | t.properties, len(t.ids), t.origin, loader.literals) for t in tables]
 
-    def statements() -> Iterator[Statement]:
+    def stages() -> Iterator[Stage]:
+        # One session creates the nodes, so that their ids follow the file and a reloaded graph embeds the same.
         for block, columns in zip(blocks, keyed, strict=True):
             for kind, rows in groups(block.kinds):
                 labels, new = block.label_sets[kind], block.ids[rows] == NEW
-                yield cypher.update_nodes(labels, columns, rows[~new], block.ids)
-                yield cypher.create_nodes(labels, columns, rows[new], block.ids)
+                yield [cypher.update_nodes(labels, columns, rows[~new], block.ids)]
+                yield [cypher.create_nodes(labels, columns, rows[new], block.ids)]
         for each in links:
-            ends = each.ends(directory)
-            for kind, rows in groups(each.kinds):
-                yield cypher.create_relationships(each.types[kind], each.columns, rows[each.new[rows]], *ends)
+            (sources, targets), rows = each.ends(directory), np.flatnonzero(each.new)
+            for lanes in [[slice(None)]] if atomic or not len(rows) else cypher.schedule(sources[rows], targets[rows]):
+                yield [
+                    cypher.create_relationships(each.columns, rows[lane], sources, targets, each.kinds, each.types)
+                    for lane in lanes
+                ]
 
     costs = [columns.costs for columns in keyed] + [each.columns.costs[each.new] for each in links]
     total, done = sum(map(len, costs)), 0
-    atomic = sum(cost.sum() for cost in costs) <= 2 * BATCH_BYTES
+    atomic = sum(cost.sum() for cost in costs) <= AT_ONCE_BYTES
 
     def advance(rows: int) -> None:
         nonlocal done
         done += rows
-        progress("Writing", done / total)
+        progress("writing", done / total)
 
     if not all(loader.remember(block.population) for block in blocks if block.label_sets):
         notes.append("You may not create indexes, so a later load will find these nodes only through --label.")
     try:
-        loader.write(statements(), atomic, advance)
+        (loader.write_at_once if atomic else loader.write_in_batches)(stages(), advance)
     except (Neo4jError, DriverError) as error:
-        state = "Nothing was written." if atomic or not done else "Running the command again adds what is missing."
+        state = "Nothing was written." if atomic else "Running the command again adds what is missing."
         raise NrlError(f"load: Neo4j stopped the load: {getattr(error, 'message', None) or error}\n{state}") from None
