@@ -8,8 +8,8 @@ from sklearn.preprocessing import normalize
 from nrl_graphdb.core.algorithm import Algorithm
 from nrl_graphdb.core.arrays import Array, Sparse
 from nrl_graphdb.core.embedding import Embedding
-from nrl_graphdb.core.jit import kernel
 from nrl_graphdb.tasks.batches import slices
+from nrl_graphdb.tasks.pairs import among
 
 GATHER_CELLS = 2**18  # so that the gathered vectors stay in the processor's cache
 
@@ -60,27 +60,22 @@ class MethodScorer(Scorer):
 
 class CommonNeighbours(Scorer):
     def __init__(self, neighbours: Sparse) -> None:
-        self._neighbours = neighbours.astype(np.float32)
+        self._neighbours = neighbours.astype(np.float32).sorted_indices()
 
     def pairs(self, sources: Array, targets: Array) -> Array:
-        counts, matrix = np.zeros(len(sources)), self._neighbours
-        _count_common(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), sources, targets, counts)
+        matrix, degrees = self._neighbours, np.diff(self._neighbours.indptr)
+        linked = np.arange(len(degrees)).repeat(degrees) << 32 | matrix.indices
+        # Only the end with fewer neighbours is scanned, so a hub costs nothing.
+        few, many = np.where(degrees[sources] <= degrees[targets], [sources, targets], [targets, sources])
+        counts = np.zeros(len(few))
+        for chunk in np.split(np.arange(len(few)), np.flatnonzero(np.diff(degrees[few].cumsum() // GATHER_CELLS)) + 1):
+            owners = np.arange(len(chunk)).repeat(degrees[few[chunk]])
+            shared = among(many[chunk][owners].astype(np.int64) << 32 | matrix[few[chunk]].indices, linked)
+            counts[chunk] = np.bincount(owners[shared], minlength=len(chunk))
         return counts
 
     def rows(self, sources: Array) -> Array:
         return (self._neighbours[sources] @ self._neighbours).toarray()
-
-
-@kernel()
-def _count_common(indptr: Array, indices: Array, sources: Array, targets: Array, counts: Array) -> None:
-    for pair in range(len(sources)):
-        few = indices[indptr[sources[pair]] : indptr[sources[pair] + 1]]
-        many = indices[indptr[targets[pair]] : indptr[targets[pair] + 1]]
-        if len(few) > len(many):  # a hub is searched, never scanned
-            few, many = many, few
-        for node in few:
-            place = np.searchsorted(many, node)
-            counts[pair] += place < len(many) and many[place] == node
 
 
 class Popularity(Scorer):

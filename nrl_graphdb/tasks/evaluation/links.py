@@ -51,8 +51,8 @@ class LinkProtocol(Protocol):
         every = known if given is None else (known + given).distinct()
         self.keys = every.pairs
         self.linked = (every + every.reversed()).matrix(graph.node_count)
-        self.fitting = self._by_type(self._asked(self._targeted(every)))
         testable = self._targeted(known if given is None else given)
+        self.fitting = self._by_type(self._asked(every[np.isin(every.types, testable.types)]))
         if not len(testable):
             whose = "the selection has" if given is None else "testQuery gives"
             of_type = "" if target is None else f" of the type '{target}'"
