@@ -15,6 +15,7 @@ from nrl_graphdb.tasks.pairs import Links, firsts
 from nrl_graphdb.tasks.scorers import Scorer
 
 SCORE_CELLS = 2**21
+FULL_TYPES = 8  # more types than this share their samples out
 
 
 class Question(NamedTuple):
@@ -43,7 +44,11 @@ class RankingTest:
         self.questions: dict[int, list[Question]] = defaultdict(list)
         self.sampled = False
         for type_name, links in wanted.items():
-            limit = sample_size if type_name is None else min(sample_size, max(1, 2 * sample_size // (len(wanted) - 1)))
+            limit = (
+                sample_size
+                if type_name is None
+                else min(sample_size, max(1, FULL_TYPES * sample_size // (len(wanted) - 1)))
+            )
             askers = np.flatnonzero(np.bincount(links.sources))
             self.sampled |= len(askers) > limit
             askers, fitting = at_most(limit, askers, random), known[type_name]
