@@ -6,150 +6,159 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nrl_graphdb.blocks.factorise import sample
-from nrl_graphdb.core.arrays import Array, Mask, Sparse, Vectors
+from nrl_graphdb.blocks.factorise import principal, sample
+from nrl_graphdb.blocks.links import Links
+from nrl_graphdb.blocks.products import Matrix
+from nrl_graphdb.core.arrays import Array, Mask
 from nrl_graphdb.core.run import Run
 
 PAIRS = 12_000
-PAIR_CELLS = 2**20
+CELLS = 2**20
 NODES = 512  # that are all compared with each other
+THEMES = 8
 SURE = 3.0  # standard errors that an effect must exceed
+LEAST_WEIGHT = 0.14
+THEMED_WEIGHT = 0.3  # of a property with themes, where there are no links to judge it by
+SHARED_WEIGHT = 0.5  # of a property that agrees only with other properties
 
 
 class Evidence(NamedTuple):
-    linked: float  # from 0 to 1: the property agrees, or disagrees, along paths of one or two links
-    coherent: float  # from 0 to 1: its parts agree with each other, or it agrees with other properties
-    sign: float  # positive where linked nodes are more alike than chance, negative where they are less so
+    weight: float  # up to 1
+    linked: float  # from 0 to 1: how far it agrees, or disagrees, along paths of one or two links
+    likeness: float  # positive where linked nodes are more alike than chance, negative where they are less so
+    themes: Array | None  # a map to the directions in which its own columns agree; not sought at full weight
 
 
-def holders(matrix: Sparse | Vectors) -> Mask:
+def holders(matrix: Matrix) -> Mask:
     """Which nodes have a value."""
     return np.diff(matrix.indptr) > 0 if sparse.issparse(matrix) else matrix.any(axis=1)
 
 
-def weigh(matrices: Mapping[str, Sparse | Vectors], links: Sparse, run: Run) -> dict[str, Evidence]:
-    """The evidence for each encoded property, given the symmetric matrix of link strengths."""
-    found = {}
-    shared = _among_properties(matrices, run)
+def weigh(matrices: Mapping[str, Matrix], links: Links, run: Run) -> dict[str, Evidence]:
+    """The evidence for each encoded property."""
+    effects = {}
+    drawn: tuple[Mask, list[tuple[Array, Array]]] | None = None
     for done, (name, matrix) in enumerate(matrices.items()):
         run.progress("Weighing attributes", done / len(matrices))
         held = holders(matrix)
-        near, far = (_excess(matrix, *pairs, run) for pairs in _pairs(links, held, run))
-        coherent = max(_within(matrix, np.flatnonzero(held), run), shared[name])
-        found[name] = Evidence(_saturate(max(abs(near), far), 0.2), coherent, near)
+        if drawn is None or not np.array_equal(drawn[0], held):
+            drawn = held, _pairs(links, held, run)
+        near, far = (_excess(matrix, *pairs, run) for pairs in drawn[1])
+        effects[name] = _saturate(max(abs(near), far) / 0.2), near
+    # The others are smoothed along with a property that follows the links, which magnifies them.
+    least = LEAST_WEIGHT / (1 + max(linked for linked, _ in effects.values()))
+    least = min(max(least, 2.5 / links.graph.node_count**0.5), 1)  # a small graph proves little either way
+    found, shared = {}, _among_properties(matrices, run)
+    for done, (name, (linked, likeness)) in enumerate(effects.items()):
+        run.progress("Looking for themes", done / len(matrices))
+        weight = max(linked, SHARED_WEIGHT * shared[name], least)
+        themes = _themes(matrices[name], run) if weight < 1 else None
+        if themes is not None and not links.strengths.nnz:
+            weight = max(weight, THEMED_WEIGHT)
+        found[name] = Evidence(weight, linked, likeness, themes)
     return found
 
 
-def _saturate(effect: float, full: float) -> float:
-    return float(np.sqrt(np.clip(effect / full, 0, 1)))
+def _saturate(effect: float) -> float:
+    return float(np.sqrt(np.clip(effect, 0, 1)))
 
 
-def _pairs(links: Sparse, held: Mask, run: Run) -> list[tuple[Array, Array]]:
-    """Distinct pairs of nodes that both have the property: one link apart, and two."""
-    random, count = run.random(6), len(held)
-    reach = np.cumsum(np.where(held[links.indices], _shares(links), 0))
-    bounds = np.concatenate([[0], reach])[links.indptr]
-    mass = np.diff(bounds)
+def _pairs(links: Links, held: Mask, run: Run) -> list[tuple[Array, Array]]:
+    """Distinct pairs of nodes that both have the property, where walks of one step and of two steps end."""
+    random, step, count = run.random(6), links.step, len(held)
+    owners = np.flatnonzero(held & (links.degrees > 0))
+    if not len(owners):
+        return [(owners, owners)] * 2
 
-    def neighbour(nodes: Array) -> Array:
-        places = bounds[nodes] + random.random(len(nodes)) * mass[nodes]
-        return links.indices[np.searchsorted(reach, places, side="right").clip(max=len(reach) - 1)]
+    def follow(nodes: Array, chances: Array) -> Array:
+        """A neighbour of each node, or the node itself where none has a chance."""
+        reach = np.cumsum(chances, dtype=np.float64)
+        low, high = (np.where(end > 0, reach[end - 1], 0) for end in (step.indptr[nodes], step.indptr[nodes + 1]))
+        entries = np.searchsorted(reach, low + random.random(len(nodes)) * (high - low), side="right")
+        return np.where(high > low, step.indices[entries.clip(max=len(reach) - 1)], nodes)
 
     def distinct(first: Array, second: Array) -> tuple[Array, Array]:
-        keys = np.unique(
-            (np.minimum(first, second).astype(np.int64) * count + np.maximum(first, second))[first != second]
-        )
-        low, high = np.divmod(keys, count)
-        swap = random.random(len(keys)) < 0.5  # the order of rows must not set the two ends apart
+        keys = np.minimum(first, second) * count + np.maximum(first, second)
+        low, high = np.divmod(np.unique(keys[(first != second) & held[second]]), count)
+        swap = random.random(len(low)) < 0.5  # the order of the rows must not set the two ends apart
         return np.where(swap, high, low), np.where(swap, low, high)
 
-    size = min(PAIRS, 2 * links.nnz)
-    starts = np.flatnonzero(held & (mass > 0))
-    starts = random.choice(starts, size if len(starts) else 0)
-    owners = np.flatnonzero(held & (np.diff(links.indptr) > 0))
-    owners = random.choice(owners, size if len(owners) else 0)
-    middles = links.indices[random.integers(links.indptr[owners], links.indptr[owners + 1])]
-    owners, middles = owners[mass[middles] > 0], middles[mass[middles] > 0]
-    return [distinct(starts, neighbour(starts)), distinct(owners, neighbour(middles))]
+    starts, to_holders = random.choice(owners, min(PAIRS, 4 * step.nnz)), step.data * held[step.indices]
+    near, far = follow(starts, to_holders), follow(follow(starts, step.data), to_holders)
+    return [distinct(starts, near), distinct(starts, far)]
 
 
-def _shares(links: Sparse) -> Array:
-    return links.data / np.repeat(links.sum(axis=1), np.diff(links.indptr))
-
-
-def _excess(matrix: Sparse | Vectors, first: Array, second: Array, run: Run) -> float:
-    """How much more alike the pairs are than the same nodes paired at random, in deviations, less what chance gives."""
+def _excess(matrix: Matrix, first: Array, second: Array, run: Run) -> float:
+    """How much more alike the pairs are than the same nodes paired at random, in deviations, less what luck gives."""
     other = run.random(7).permutation(second)
     usable = first != other
     if np.count_nonzero(usable) < 8:
         return 0.0
     real, chance = _cosines(matrix, first, second), _cosines(matrix, first[usable], other[usable])
-    spread = np.sqrt((real.var() + chance.var()) / 2)
-    if spread < 1e-5 and abs(real.mean() - chance.mean()) < 1e-5:
-        return 0.0
-    effect = (real.mean() - chance.mean()) / max(spread, 1e-5)
+    effect = (real.mean() - chance.mean()) / max(np.sqrt((real.var() + chance.var()) / 2), 1e-4)
     return float(np.sign(effect) * max(abs(effect) - SURE * np.sqrt(2 / len(chance)), 0))
 
 
-def _cosines(matrix: Sparse | Vectors, first: Array, second: Array) -> Array:
-    size = max(1, PAIR_CELLS * matrix.shape[0] // matrix.size)  # the size of a sparse matrix counts its entries
+def _cosines(matrix: Matrix, first: Array, second: Array) -> Array:
+    size = max(1, CELLS * matrix.shape[0] // matrix.size)  # the size of a sparse matrix counts its entries
     parts = [slice(start, start + size) for start in range(0, len(first), size)]
     return np.concatenate([(matrix[first[part]] * matrix[second[part]]).sum(axis=1) for part in parts], dtype=float)
 
 
-def _similarities(rows: Sparse | Vectors, held: Mask) -> Array:
+def _similarities(rows: Matrix) -> Array:
     """The products of all pairs of rows, once the mean of those that hold a value is taken from them."""
-    products = rows @ rows.T
+    products, held = rows @ rows.T, holders(rows).astype(np.float32)
     products = products.toarray() if sparse.issparse(products) else products
-    means = products.sum(axis=1) / max(1, np.count_nonzero(held))
-    present = held.astype(np.float32)
-    means -= present * (means.sum() / max(1, np.count_nonzero(held)) / 2)
-    return products - np.outer(means, present) - np.outer(present, means)
+    means = products.sum(axis=1) / max(1, held.sum())
+    means -= held * (means.sum() / max(1, held.sum()) / 2)
+    return products - np.outer(means, held) - np.outer(held, means)
 
 
-def _within(matrix: Sparse | Vectors, held: Array, run: Run) -> float:
-    """Whether the columns go together, as the words of real text do and random words do not."""
-    rows = matrix[held[sample(len(held), run, NODES)]]
+def _among_properties(matrices: Mapping[str, Matrix], run: Run) -> dict[str, float]:
+    """From 0 to 1: whether nodes that are alike in each property are alike in the others too."""
+    if len(matrices) < 2:
+        return dict.fromkeys(matrices, 0.0)
+
+    def pattern(rows: Matrix) -> Array:
+        products = _similarities(rows)
+        np.fill_diagonal(products, 0)
+        return products / max(np.linalg.norm(products), np.float32(1e-3))
+
+    chosen = sample(next(iter(matrices.values())).shape[0], run, NODES)
+    total, found = sum(pattern(matrix[chosen]) for matrix in matrices.values()), {}
+    for name, matrix in matrices.items():
+        own = pattern(matrix[chosen])
+        agreement = np.vdot(own, total - own) / max(float(np.linalg.norm(total - own)), 1e-2)
+        luck = 4 * SURE / max(int(holders(matrix[chosen]).sum()), 1)
+        found[name] = _saturate((agreement - luck) / 0.05)
+    return found
+
+
+def _themes(matrix: Matrix, run: Run) -> Array | None:
+    """The directions in which columns go together, as the words of real text do and random words do not."""
+    owners = np.flatnonzero(holders(matrix))
+    rows = matrix[owners[sample(len(owners), run, int(np.clip(CELLS * len(owners) // matrix.size, NODES, 16_384)))]]
     count = rows.shape[0]
-    if count < 16:
-        return 0.0
-    products = _similarities(rows, np.ones(count, np.bool_))
-    own = products.diagonal().copy()
-    np.fill_diagonal(products, 0)
-    # The columns of one category, number or place go together by construction. Such values have near twins.
-    gaps = own[:, None] + own - 2 * products
-    np.fill_diagonal(gaps, np.inf)
-    if np.median(gaps.min(axis=1)) <= 0.02 * own.mean():
-        return 0.0
+    if count < 2 * THEMES or _has_twins(rows[sample(count, run, NODES)]):
+        return None
     # Chance is each column moved to other rows. Copies of a column, such as a tag and its only word, move together.
     random, cells = run.random(8), sparse.coo_array(rows)
     copies = np.unique(cells.T @ random.random(count), return_inverse=True)[1]
     moved = (cells.row + random.integers(count, size=len(copies))[copies[cells.col]]) % count
     shuffled = sparse.csr_array((cells.data, (moved, cells.col)), shape=rows.shape)
-    chance = _similarities(shuffled if sparse.issparse(rows) else shuffled.toarray(), np.ones(count, np.bool_))
-    np.fill_diagonal(chance, 0)
-    real, chance = np.square(products), np.square(chance)
-    error = np.sqrt(2 * (np.square(real).sum() + np.square(chance).sum()))
-    return _saturate((real.sum() - SURE * error) / max(chance.sum(), 1e-12) - 1, 0.2)
+    centre = rows.mean(axis=0).astype(np.float32)
+    values, directions = principal(rows, THEMES, run, centre, iterations=8)
+    chance = principal(shuffled, THEMES, run, centre, iterations=8)[0][: len(values)]
+    clear = np.flatnonzero(values[: len(chance)] > (1.05 + 4 / np.sqrt(count)) * chance)
+    if not len(clear):
+        return None
+    return directions[:, clear] * np.sqrt((1 - chance[clear] / values[clear]) * count / values[clear].sum())
 
 
-def _among_properties(matrices: Mapping[str, Sparse | Vectors], run: Run) -> dict[str, float]:
-    """Whether nodes that are alike in each property are alike in the others too."""
-    if len(matrices) < 2:
-        return dict.fromkeys(matrices, 0.0)
-
-    def pattern(matrix: Sparse | Vectors) -> tuple[Array, int]:
-        rows = matrix[sample(matrix.shape[0], run, NODES)]
-        held = holders(rows)
-        products = _similarities(rows, held)
-        np.fill_diagonal(products, 0)
-        return products / max(np.linalg.norm(products), np.float32(1e-3)), int(np.count_nonzero(held))
-
-    total = sum(pattern(matrix)[0] for matrix in matrices.values())
-    found = {}
-    for name, matrix in matrices.items():
-        own, count = pattern(matrix)
-        others = total - own
-        agreement = np.vdot(own, others) / max(np.linalg.norm(others), 1e-2)
-        found[name] = _saturate(agreement - 4 * SURE / max(count, 1), 0.05)
-    return found
+def _has_twins(rows: Matrix) -> bool:
+    """Most values of one category, number or place have a near twin. Their columns go together by construction."""
+    products = _similarities(rows)
+    own = products.diagonal()
+    gaps = own[:, None] + own - 2 * products
+    np.fill_diagonal(gaps, np.inf)
+    return bool(np.median(gaps.min(axis=1)) <= 0.02 * own.mean())

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 
-from nrl_graphdb.blocks.products import by_rows, empty, gram, multiply, noise, unit
-from nrl_graphdb.core.arrays import Array, Sparse, Vectors
+from nrl_graphdb.blocks.products import Matrix, by_rows, empty, gram, multiply, noise, unit
+from nrl_graphdb.core.arrays import Array, Vectors
 from nrl_graphdb.core.run import Run
 
 SAMPLE_ROWS = 16_384
 WIDEST_GRAM = 1024
-ITERATIONS = 3
 NEGLIGIBLE = 1e-6  # a smaller share of the largest eigenvalue is rounding error in float32
 
 View = tuple[float, Vectors]  # a weight, and a row of length at most 1 for each node
@@ -35,7 +34,9 @@ def whitening(matrix: Vectors, run: Run) -> Array:
     return vectors / np.sqrt(values)
 
 
-def principal(matrix: Sparse | Vectors, rank: int, run: Run, centre: Array | None = None) -> tuple[Array, Array]:
+def principal(
+    matrix: Matrix, rank: int, run: Run, centre: Array | None = None, iterations: int = 3
+) -> tuple[Array, Array]:
     """At most `rank` leading eigenvalues and vectors of the Gram matrix of `matrix - centre`.
 
     Wide matrices take a few rounds of subspace iteration (Halko, Martinsson and Tropp, 2011).
@@ -60,7 +61,7 @@ def principal(matrix: Sparse | Vectors, rank: int, run: Run, centre: Array | Non
             return multiply(turned, image, run) - np.outer(centre, image.sum(axis=0))
 
     basis = noise(width, min(rank, width, count), run, 2)
-    for _ in range(ITERATIONS):
+    for _ in range(iterations):
         basis = linalg.lu(apply(basis), permute_l=True, check_finite=False)[0]
     basis = multiply(basis, whitening(basis, run), run)
     values, vectors = eigen(basis.T @ apply(basis))

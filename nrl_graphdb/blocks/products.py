@@ -1,8 +1,9 @@
 """Products of tall float32 matrices, in chunks of rows that do not depend on the number of threads."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,7 @@ from nrl_graphdb.core.jit import kernel
 from nrl_graphdb.core.run import Run
 
 T = TypeVar("T")
+Matrix: TypeAlias = Sparse  # or a dense array
 
 CHUNK_CELLS = 2**18  # a chunk stays in a core's cache from one operation to the next
 CHUNK_WORK = 2**23  # multiplications that are worth handing to a thread
@@ -57,23 +59,17 @@ def unit(matrix: Vectors) -> Vectors:
 
 def normalise(matrix: Vectors, run: Run) -> Vectors:
     """`unit` for a tall matrix."""
-    by_rows(lambda rows: unit(matrix[rows]), *matrix.shape, run)
+    by_rows(lambda rows: unit(matrix[rows]), len(matrix), matrix.shape[1], run)
     return matrix
-
-
-def stochastic(matrix: Sparse) -> Sparse:
-    """A float32 copy in which each row that is not empty adds up to 1."""
-    shares = matrix.data / np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-    return sparse.csr_array((shares.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def gram(matrix: Vectors, run: Run) -> Array:
     """matrix.T @ matrix."""
     parts = np.array_split(matrix, np.clip(matrix.size * matrix.shape[1] // (64 * CHUNK_WORK), 1, 8))
-    return sum(run.map(lambda part: part.T @ part, parts))
+    return reduce(np.add, run.map(lambda part: part.T @ part, parts))
 
 
-def multiply(matrix: Sparse | Vectors, dense: Array, run: Run, out: Vectors | None = None) -> Vectors:
+def multiply(matrix: Matrix, dense: Array, run: Run, out: Vectors | None = None) -> Vectors:
     """matrix @ dense, for a CSR or dense matrix. `out` must be C-contiguous, and may be `matrix` but not `dense`."""
     dense = np.ascontiguousarray(dense, dtype=np.float32)
     count, width = matrix.shape[0], dense.shape[1]
@@ -100,7 +96,7 @@ def _multiply_rows(starts: Array, columns: Array, values: Array, dense: Array, o
         while done + 4 * LANES <= width:
             a = b = c = d = zero
             for entry in range(begin, end):
-                later = columns[np.uint64(min(np.int64(entry) + AHEAD, last))] * width + done
+                later = columns[np.uint64(np.minimum(np.int64(entry) + AHEAD, last))] * width + done
                 for line in range(0, 4 * LANES, LINE):
                     prefetch(dense, later + line)
                 value, place = splat(values[entry]), columns[entry] * width + done

@@ -1,82 +1,98 @@
-"""The weighted views of a graph's nodes that the default method joins."""
+"""The views of a graph's nodes that the default method joins, each with a weight that follows from the graph."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
 
-from nrl_graphdb.blocks import proximity
+from nrl_graphdb.blocks import proximity, spectrum
 from nrl_graphdb.blocks.evidence import weigh
-from nrl_graphdb.blocks.factorise import View
+from nrl_graphdb.blocks.factorise import View, principal, sample
 from nrl_graphdb.blocks.latent import Latent
-from nrl_graphdb.blocks.links import Links
-from nrl_graphdb.blocks.products import multiply, normalise, stochastic
-from nrl_graphdb.core.arrays import Sparse, Vectors
+from nrl_graphdb.blocks.links import Links, stochastic
+from nrl_graphdb.blocks.products import Matrix, multiply, normalise
+from nrl_graphdb.core.arrays import Mask, Sparse, Vectors
+from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.run import Run
 
-CONTEXT = 0.5
+# Weights beside that of the regions, which is 1.
+CONTEXTS = 0.5
+CONTRAST = 0.5
 KINDS = 0.3
-FLOOR = 0.2
-COHERENT = 0.7
-OWN = 0.7
-SPREAD = 2.0
+OWN_ATTRIBUTES = 0.7
+SMOOTHED_ATTRIBUTES = 2.0
+RANDOM_LINKS = 0.1  # what is left of the weight of links that look random
+
+BALANCE = 0.75  # at 1, all types count the same at a typical node that has them; at 0, all relationships do
 KIND_RANK = 16
 
 
-def of_links(links: Links, rank: int, run: Run) -> list[View]:
-    """Each node's region, and where links differ in role, its contexts and its mix of roles."""
+def balanced(graph: Graph, run: Run) -> Links:
+    """The links, with each type scaled so that a rare one is not drowned by a common one."""
+    real = graph.sources != graph.targets
+    if graph.types is None or np.count_nonzero(np.bincount(graph.types[real])) < 2:
+        return Links(graph)
+    types, shape = np.tile(graph.types[real], 2), (len(graph.type_names), graph.node_count)
+    ends = np.concatenate([graph.sources[real], graph.targets[real]])
+    holders = np.diff(sparse.csr_array((np.ones(len(ends), np.bool_), (types, ends)), shape=shape).indptr)
+    counts = np.bincount(types, minlength=shape[0])
+    degrees = counts.clip(min=1) / holders.clip(min=1)
+    scales = degrees**-BALANCE
+    for kind in np.flatnonzero((counts >= counts.sum() / 8) & (degrees >= spectrum.SPARSE_DEGREE)):
+        order = spectrum.analyse(Links(graph.with_relationships(graph.types == kind)), run).order
+        scales[kind] *= max(order, RANDOM_LINKS)
+        if order <= RANDOM_LINKS:
+            run.notes.append(f"Gave little weight to the type '{graph.type_names[kind]}': its links look random.")
+    return Links(graph, scales)
+
+
+def of_links(links: Links, regions: int, rank: int, run: Run) -> list[View]:
+    """First the regions around each node. Then, where the graph has them, contexts, roles and contrasts."""
     if not links.strengths.nnz:
         return []
-    step, views = links.step, []
+    order, contrast = spectrum.analyse(links, run)
+    views = [] if contrast is None else [(CONTRAST, contrast)]
     if links.varied:
         roles, pairs = links.by_role()
-        contexts = proximity.contexts(stochastic(pairs), stochastic(pairs.T.tocsr()), run)
-        views += [(CONTEXT, contexts), (KINDS, _kinds(stochastic(roles).sqrt(), run))]
+        contexts = proximity.contexts(stochastic(pairs), stochastic(pairs.T.tocsr()), 4, run)
+        views += [(CONTEXTS, contexts), (KINDS, _kinds(roles, run))]
         del roles, pairs
     else:
-        contexts = proximity.contexts(step, step, run)
-    around = multiply(step, contexts, run)
-    around *= proximity.LAZY
-    around += contexts
+        contexts = proximity.contexts(links.step, links.step, 2, run)
+    homes = proximity.find_regions(links, contexts, regions, run)
     del contexts
-    regions = proximity.find_regions(
-        normalise(around, run), links.degrees, proximity.region_count(len(around), rank), run
-    )
-    del around
-    return [(1, proximity.regional(step, links.totals, regions, rank, run)), *views]
+    trust = 1 if links.varied else max(order, RANDOM_LINKS)  # the spectrum is blind to types and directions
+    return [(trust * weight, view) for weight, view in [(1, proximity.regional(links, homes, rank, run)), *views]]
 
 
-def of_labels(links: Links, known: Vectors, run: Run) -> list[View]:
+def of_attributes(matrices: Mapping[str, Matrix], links: Links, rank: int, run: Run) -> tuple[Latent, list[View]]:
+    """First each node's own attributes. Then, as far as the links bear them out, those of its surroundings."""
+    evidence = weigh(matrices, links, run)
+    latent = Latent.fit(matrices, evidence, rank, run)
+    own = latent.transform(matrices, run)
+    views = [(OWN_ATTRIBUTES, own)]
+    if linked := max(found.linked for found in evidence.values()):
+        sign = -1 if sum(np.clip(found.likeness, -1, 1) for found in evidence.values()) < 0 else 1
+        views.append((SMOOTHED_ATTRIBUTES * linked, proximity.smooth(links.step, own, sign, run)))
+    best = 1 if links.strengths.nnz else max(latent.weights.values())
+    for name, weight in latent.weights.items():
+        if weight < best / 2 and not evidence[name].linked:
+            run.notes.append(f"Gave little weight to the property '{name}': nothing shows that it follows the links.")
+    return latent, views
+
+
+def of_labels(graph: Graph, known: Mask, beside: float, run: Run) -> list[View]:
     """Each node's labels, if they differ. Labels alone do not give a node a vector, so only `known` nodes count."""
-    graph = links.graph
     if graph.labels is None or np.ptp(graph.labels[known]) == 0:
         return []
-    columns = {name: column for column, name in enumerate(sorted({name for own in graph.label_sets for name in own}))}
-    cells = [(row, columns.get(name, len(columns))) for row, own in enumerate(graph.label_sets) for name in own or [""]]
-    sets = sparse.csr_array((np.ones(len(cells)), tuple(np.transpose(cells))))
-    vectors = _kinds(stochastic(sets).sqrt()[graph.labels], run)
+    cells = [(row, name) for row, names in enumerate(graph.label_sets) for name in names or ("",)]
+    rows, names = zip(*cells, strict=True)
+    sets = sparse.csr_array((np.ones(len(cells)), (rows, np.unique(names, return_inverse=True)[1])))
+    vectors = _kinds(sets[graph.labels], run)
     vectors[~known] = 0
-    return [(KINDS, vectors)]
+    return [(KINDS * min(beside, 1), vectors)]
 
 
-def _kinds(matrix: Sparse, run: Run) -> Vectors:
-    from nrl_graphdb.blocks.factorise import principal, sample
-
-    return normalise(multiply(matrix, principal(matrix[sample(matrix.shape[0], run)], KIND_RANK, run)[1], run), run)
-
-
-def of_attributes(
-    matrices: Mapping[str, Sparse | Vectors], links: Links, rank: int, run: Run
-) -> tuple[Latent, list[View]]:
-    """Each node's own attributes and, as far as the links bear them out, those of its surroundings."""
-    evidence = weigh(matrices, links.strengths, run)
-    floor = float(np.clip(3 / np.sqrt(links.graph.node_count), FLOOR, 1))  # a small graph proves little either way
-    weights = {name: max(found.linked, COHERENT * found.coherent, floor) for name, found in evidence.items()}
-    latent = Latent.fit(matrices, weights, rank, run)
-    own = latent.transform(matrices, run)
-    linked = max(found.linked for found in evidence.values())
-    views = [(OWN, own)]
-    if linked:
-        sign = -1 if sum(np.clip(found.sign, -1, 1) for found in evidence.values()) < 0 else 1
-        views.append((SPREAD * linked, proximity.smooth(links.strengths, own, sign, run)))
-    return latent, views
+def _kinds(counts: Sparse, run: Run) -> Vectors:
+    shares = stochastic(counts).sqrt()
+    return normalise(multiply(shares, principal(shares[sample(shares.shape[0], run)], KIND_RANK, run)[1], run), run)

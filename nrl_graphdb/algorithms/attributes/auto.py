@@ -1,52 +1,109 @@
 """The default method."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from nrl_graphdb.core.algorithm import Algorithm, Input, register
+from nrl_graphdb.core.arrays import Array, Vectors
 from nrl_graphdb.core.embedding import Embedding
 from nrl_graphdb.core.errors import NrlError
 from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.run import Run
 
-LOCAL = 0.9
+DETAIL = 0.9  # the weight of local detail beside that of the regions
+EXAMPLES = 8192  # trained nodes from which the placing of new ones is learned
 
 
 @register("auto")
 @dataclass(frozen=True, kw_only=True)
 class Auto(Algorithm):
-    """The default: joins links, attributes and types, each as far as the graph bears it out."""
+    """The default: joins links, attributes, labels and types, each as far as the graph bears it out.
+
+    Links give DeepWalk's matrix (Qiu et al., WSDM 2018), taken against regions in place of nodes. Attributes are
+    spread by personalised PageRank (Gasteiger, Bojchevski and Günnemann, ICLR 2019). One PCA joins these views.
+    Time and memory grow with nodes plus relationships.
+    """
 
     uses: ClassVar[frozenset[Input]] = frozenset({Input.WEIGHTS, Input.ATTRIBUTES})
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        from nrl_graphdb.blocks import factorise, products, proximity, views
-        from nrl_graphdb.blocks.links import Links, type_scales
+        from nrl_graphdb.blocks import factorise, placement, products, proximity, views
 
-        size = self.embedding_dimension
-        rank = min(size, 512)
-        links = Links(graph, type_scales(graph))
-        known = links.degrees > 0
-        found = views.of_links(links, max(rank, 32), run)
-        if graph.attributes:
+        size, (regions, rank, attribute_rank) = self.embedding_dimension, self._widths(graph)
+        links = views.balanced(graph, run)
+        known, own, state = links.degrees > 0, None, {}
+        found: list[factorise.View] = []
+        if graph.attributes:  # first, so that a bad value is refused before the work
             from nrl_graphdb.blocks.features import FeatureEncoding
 
             encoding = FeatureEncoding.fit(graph, run)
-            if matrices := encoding.transform(graph):
-                latent, more = views.of_attributes(matrices, links, int(np.clip(size, 32, 128)), run)
-                found += more
-                known |= more[0][1].any(axis=1)
-        if not found:
-            raise NrlError(f"{self.name}: there is nothing to learn from. {' '.join(run.notes)}")
-        found += views.of_labels(links, known, run)
-        total = np.sqrt(sum(weight**2 for weight, _ in found))
-        joined = found[0][1] if len(found) == 1 and found[0][1].shape[1] <= rank else factorise.join(found, rank, run)
+            if encoding.encoders:
+                latent, found = views.of_attributes(encoding.transform(graph), links, attribute_rank, run)
+                own = found[0][1]
+                known |= own.any(axis=1)
+                state = _under("encoding", encoding.state()) | _under("latent", latent.state())
+        if not known.any():
+            raise NrlError(f"{self.name}: there is nothing to learn from, as no node has a link. {' '.join(run.notes)}")
+        found = views.of_links(links, regions, rank, run) + found
+        total = float(np.linalg.norm([weight for weight, _ in found]))
+        detail = DETAIL * found[0][0] / total
+        found += views.of_labels(graph, known, total if links.strengths.nnz else 0.5, run)
+
+        run.progress("Joining", 0)
+        vectors = found[0][1] if len(found) == 1 and rank == size else factorise.join(found, min(rank, size), run)
         del found
-        vectors = joined if joined.shape[1] == size else np.pad(joined, ((0, 0), (0, size - joined.shape[1])))
+        learned = vectors.shape[1]
+        if learned < size:
+            vectors = np.pad(vectors, ((0, 0), (0, size - learned)))
         if links.strengths.nnz:
-            weight = LOCAL * np.sqrt(proximity.locality(links.step, links.totals)) / total
-            proximity.add_local(links.step, weight, vectors[:, min(joined.shape[1], size // 2) :], run)
-        vectors[known & ~vectors.any(axis=1)] = 1
-        return Embedding(graph.node_ids, products.normalise(vectors, run))
+            proximity.add_detail(links, detail, vectors[:, min(learned, size // 2) :], run)
+        vectors[known & (products.lengths(vectors) < 1e-9)] = 1  # nodes that the reduction lost altogether
+        products.normalise(vectors, run)
+
+        rows = factorise.sample(graph.node_count, run, EXAMPLES)
+        if links.strengths.nnz:
+            around = products.multiply(links.step[rows], vectors, run)
+            state["links"] = placement.link_map(around, vectors[rows])
+        if links.scales is not None:
+            state |= {"types": np.array(graph.type_names), "scales": links.scales}
+        if own is not None:
+            holders = np.flatnonzero(own.any(axis=1))
+            holders = holders[factorise.sample(len(holders), run, EXAMPLES)]
+            state["attributes"] = placement.attribute_map(own[holders], vectors[holders])
+        return Embedding(graph.node_ids, vectors, state)
+
+    def infer(self, graph: Graph, known: Embedding) -> Vectors:
+        """A new node gets the vector that trained nodes with such neighbours and such attributes have."""
+        from nrl_graphdb.blocks import placement
+        from nrl_graphdb.blocks.links import Links
+
+        state, hints, scales = known.state, None, None
+        if "attributes" in state and graph.attributes:
+            from nrl_graphdb.blocks.features import FeatureEncoding
+            from nrl_graphdb.blocks.latent import Latent
+
+            matrices = FeatureEncoding.from_state(_part("encoding", state)).transform(
+                graph.with_nodes(~known.embedded())
+            )
+            hints = Latent.from_state(_part("latent", state)).transform(matrices, Run(threads=1)) @ state["attributes"]
+        if "types" in state:
+            by_type = dict(zip(state["types"].tolist(), state["scales"].tolist(), strict=True))
+            scales = np.array([by_type.get(name, np.median(state["scales"])) for name in graph.type_names])
+        return placement.place(Links(graph, scales).step, known.vectors, state.get("links"), hints)
+
+    def _widths(self, graph: Graph) -> tuple[int, int, int]:
+        """The number of regions, and how many columns are learned from them and from attributes."""
+        rank = min(max(self.embedding_dimension, 32), 512)
+        affordable = 2**20 // max(graph.node_count, 1) * 64  # 256 MiB for a row of regions at each node
+        return min(graph.node_count, 1024, max(256, 2 * rank, affordable)), rank, min(rank, 128)
+
+
+def _under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
+    return {f"{prefix}.{key}": array for key, array in state.items()}
+
+
+def _part(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
+    return {key.removeprefix(f"{prefix}."): array for key, array in state.items() if key.startswith(f"{prefix}.")}
