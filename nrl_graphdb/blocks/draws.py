@@ -43,7 +43,7 @@ def below(bits: Any, count: int) -> Any:
     return np.int64(((bits >> _HALF) * np.uint64(count)) >> _HALF)
 
 
-@kernel(inline="always")
+@kernel(_nrt=False, forceinline=True)
 def pick(bits: Any, table: Array, start: int, count: int) -> Any:
     """An item, by its chance, from the run of an alias table that begins at `start`."""
     slot = np.uint64(start + below(bits, count))
@@ -68,10 +68,10 @@ def fill_alias_table(offsets: Array, items: Array, chances: Array, table: Array,
             else:
                 heavy -= 1
                 queue[heavy] = slot
-        light = 0
+        lights, light = light, 0
         spare = chances[queue[heavy]] * count if heavy < count else 0.0
         rest = -1.0  # what is left of a heavy slot that has turned light
-        while heavy < count and (rest >= 0 or light < heavy and chances[queue[light]] * count < 1):
+        while heavy < count and (rest >= 0 or light < lights):
             if rest >= 0:
                 slot, own, rest = queue[heavy - 1], rest, -1.0
             else:

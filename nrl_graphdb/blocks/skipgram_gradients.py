@@ -176,15 +176,14 @@ def _weigh(
 def _add_up(vectors: Array, piece: Piece, start: int, stop: int, count: int, centres: int, reach: int) -> None:
     ring, pulls, pushes, width = piece.ring, piece.pulls, piece.pushes, vectors.shape[1]
     samples = pushes.shape[1] - 2
-    token, column, last = (stop + reach) * LANES, 0, min(stop + reach + BLOCK, count) * LANES
+    token, credit, last = (stop + reach) * LANES, 0, min(stop + reach + BLOCK, count) * LANES
     for chunk in range(len(ring)):
         for position in range(start, stop):
-            for _ in range(TILE // LINE):
-                if token < last:
+            credit += TILE  # fetch the next block's vectors at the pace of the arithmetic, which hides the wait
+            while credit >= width and token < last:
+                for column in range(0, width, LINE):
                     simd.prefetch(vectors, piece.rows[np.uint64(token)] + column)
-                    column += LINE
-                    if column >= width:
-                        token, column = token + 1, 0
+                token, credit = token + 1, credit - width
             total = simd.zero_tile()
             at = (position - start) * (samples + 2) * LANES
             for sample in range(position * samples, (position + 1) * samples):
