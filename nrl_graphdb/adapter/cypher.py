@@ -14,3 +14,13 @@ def quoted(name: str) -> str:
 def any_of(names: Iterable[str] | None) -> str:
     """The part of a pattern that asks for any one of these labels or types; nothing for None."""
     return "" if names is None else ":" + "|".join(map(quoted, names))
+
+
+def by_id(pattern: str = "(n)") -> str:
+    """The start of a query that seeks the nodes of `$ids`, in order, as `n`."""
+    return f"UNWIND $ids AS i MATCH {pattern} WHERE id(n) = i"
+
+
+def as_weight(value: str) -> str:
+    """Null if the value is missing, and NaN if it is no number."""
+    return f"CASE WHEN {value} IS :: INTEGER | FLOAT THEN toFloat({value}) ELSE 0.0 / 0.0 END"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ class Point(NamedTuple):
 
     srid: int
     coordinates: tuple[float, ...]
+
+
+def duration(months: int, days: int, seconds: int, nanoseconds: int) -> timedelta:
+    """A Neo4j duration, with months of average length."""
+    return timedelta(days=months * 30.436875 + days, seconds=seconds, microseconds=nanoseconds // 1000)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

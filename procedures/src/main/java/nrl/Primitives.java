@@ -19,28 +19,19 @@ record Primitives(Transaction tx, Consumer<Object> parts) {
 
     Object run(String name, List<?> a) {
         Scans scans = new Scans(tx, parts);
+        Object answer = null;
         switch (name) {
-            case "query":
-                return query((String) a.get(0), (Map<String, Object>) a.get(1));
-            case "explain":
-                return explain((String) a.get(0), (Map<String, Object>) a.get(1));
-            case "stream":
-                ReadOnly.run(tx, () -> stream((String) a.get(0), (Map<String, Object>) a.get(1)));
-                return null;
-            case "knowsLabel":
-                return knowsLabel((String) a.get(0));
-            case "nodes":
-                return scans.nodes((long[]) a.get(0), (List<String>) a.get(1));
-            case "relationships":
-                return scans.relationships((long[]) a.get(0), (List<String>) a.get(1), (String) a.get(2));
-            case "vectors":
-                scans.vectors((long[]) a.get(0), (String) a.get(1), ((Long) a.get(2)).intValue());
-                return null;
-            case "writeVectors":
-                return writeVectors((long[]) a.get(0), (String) a.get(1), (float[]) a.get(2));
-            default:
-                throw new NrlException("The plugin has no primitive '" + name + "'.");
+            case "query" -> answer = query((String) a.get(0), (Map<String, Object>) a.get(1));
+            case "explain" -> answer = explain((String) a.get(0), (Map<String, Object>) a.get(1));
+            case "stream" -> ReadOnly.run(tx, () -> stream((String) a.get(0), (Map<String, Object>) a.get(1)));
+            case "knowsLabel" -> answer = knowsLabel((String) a.get(0));
+            case "nodes" -> scans.nodes((long[]) a.get(0), (List<String>) a.get(1));
+            case "relationships" -> scans.relationships((long[]) a.get(0), (List<String>) a.get(1), (String) a.get(2));
+            case "vectors" -> scans.vectors((long[]) a.get(0), (String) a.get(1), ((Long) a.get(2)).intValue());
+            case "writeVectors" -> answer = writeVectors((long[]) a.get(0), (String) a.get(1), (float[]) a.get(2));
+            default -> throw new NrlException("The plugin has no primitive '" + name + "'.");
         }
+        return answer;
     }
 
     /** The node, or null if there is none. */

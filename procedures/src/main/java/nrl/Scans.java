@@ -2,6 +2,7 @@ package nrl;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,18 +26,26 @@ record Scans(Transaction tx, Consumer<Object> parts) {
     private static final int PART = 1 << 15;
     private static final int FLOATS_IN_PART = 1 << 16;
 
-    /** Parts are ids with positions in the returned list of label sets. */
-    List<List<String>> nodes(long[] ids, List<String> labels) {
-        Map<List<String>, Integer> codes = new LinkedHashMap<>();
+    /** Parts are ids, the numbers of their label sets, and the label sets that are new in this part. */
+    void nodes(long[] ids, List<String> labels) {
+        Map<List<String>, Integer> codes = new HashMap<>();
+        List<List<String>> unsent = new ArrayList<>();
         int size = partSize(ids, PART);
         long[] found = new long[size];
         int[] sets = new int[size];
-        Buffer buffer = new Buffer(size, n -> List.of(Arrays.copyOf(found, n), Arrays.copyOf(sets, n)));
+        Buffer buffer = new Buffer(size, n -> {
+            List<Object> part = List.of(Arrays.copyOf(found, n), Arrays.copyOf(sets, n), List.copyOf(unsent));
+            unsent.clear();
+            return part;
+        });
         Consumer<Node> add = node -> {
             List<String> names = new ArrayList<>(2);
             node.getLabels().forEach(label -> names.add(label.name()));
             found[buffer.count] = node.getId();
-            sets[buffer.count] = codes.computeIfAbsent(names, key -> codes.size());
+            sets[buffer.count] = codes.computeIfAbsent(names, key -> {
+                unsent.add(key);
+                return codes.size();
+            });
             buffer.advance();
         };
         if (labels == null) {
@@ -45,11 +54,10 @@ record Scans(Transaction tx, Consumer<Object> parts) {
             labels.forEach(label -> each(tx.findNodes(Label.label(label)), add));
         }
         buffer.flush();
-        return new ArrayList<>(codes.keySet());
     }
 
-    /** Parts are sources, targets, positions in the returned list of types, weights, and whether a weight was given. */
-    List<String> relationships(long[] sourceIds, List<String> types, String weightKey) {
+    /** Parts are sources, targets, positions in the list of types, that list, weights, and whether each was given. */
+    void relationships(long[] sourceIds, List<String> types, String weightKey) {
         Map<String, Integer> codes = new LinkedHashMap<>();
         if (types != null) {
             types.forEach(type -> codes.put(type, codes.size()));
@@ -60,7 +68,7 @@ record Scans(Transaction tx, Consumer<Object> parts) {
         double[] weights = new double[PART];
         byte[] given = new byte[PART];
         Buffer buffer = new Buffer(PART, n -> Arrays.asList(
-                Arrays.copyOf(sources, n), Arrays.copyOf(targets, n), Arrays.copyOf(kinds, n),
+                Arrays.copyOf(sources, n), Arrays.copyOf(targets, n), Arrays.copyOf(kinds, n), codes.keySet(),
                 weightKey == null ? null : Arrays.copyOf(weights, n), weightKey == null ? null : Arrays.copyOf(given, n)));
         Consumer<Relationship> add = relationship -> {
             String type = relationship.getType().name();
@@ -91,7 +99,6 @@ record Scans(Transaction tx, Consumer<Object> parts) {
             eachNode(sourceIds, node -> each(node.getRelationships(Direction.OUTGOING, wanted), add));
         }
         buffer.flush();
-        return new ArrayList<>(codes.keySet());
     }
 
     /** Parts are the ids of nodes that have the property, and its values; NaN where it is no vector of that length. */

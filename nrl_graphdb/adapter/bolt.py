@@ -1,0 +1,182 @@
+"""The transport over the `neo4j` driver, for servers without the plugin.
+
+Rows are what makes Bolt slow, so bulk data travels as a few long lists.
+"""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import neo4j
+import numpy as np
+from neo4j import exceptions, spatial, time
+
+from nrl_graphdb.adapter.cypher import any_of, as_weight, by_id, quoted
+from nrl_graphdb.adapter.port import DatabaseError, Links, Nodes, Plan, Session, Transaction, batches, joined
+from nrl_graphdb.core.arrays import Ids, Vectors
+from nrl_graphdb.core.graph import Point, duration
+
+_ROWS_IN_PART = 20_000
+_LINKS_IN_PART = 200_000
+_FLOATS_IN_PART = 1 << 18
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Turn the driver's errors into ours."""
+    try:
+        yield
+    except exceptions.AuthError as error:
+        raise DatabaseError(
+            "Neo4j refused the user name or password. Check NEO4J_USERNAME and NEO4J_PASSWORD."
+        ) from error
+    except exceptions.Neo4jError as error:
+        retryable = error.is_retryable() or str(error.code).endswith("EntityNotFound")
+        raise DatabaseError(error.message or str(error), retryable) from error
+    except exceptions.DriverError as error:
+        raise DatabaseError(f"Neo4j cannot be reached: {str(error).splitlines()[0]}") from error
+
+
+class Connection:
+    """One database behind a driver."""
+
+    def __init__(self, driver: neo4j.Driver, database: str | None) -> None:
+        self.driver, self.database = driver, database
+
+    def session(self, write: bool) -> neo4j.Session:
+        return self.driver.session(
+            database=self.database,
+            default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
+            bookmark_manager=self.driver.execute_query_bookmark_manager,  # so that a cluster shows us our own writes
+            fetch_size=_ROWS_IN_PART,
+            notifications_disabled_classifications=["DEPRECATION", "PERFORMANCE", "UNRECOGNIZED", "GENERIC"],
+        )
+
+    @contextmanager
+    def transaction(self, write: bool, timeout: float | None = None, **metadata: str) -> Iterator["BoltTransaction"]:
+        """Unmanaged, since the driver's retry would repeat a whole training."""
+        with translated(), self.session(write) as session, session.begin_transaction(metadata, timeout) as tx:
+            yield BoltTransaction(self, tx)
+
+
+class BoltTransaction(Transaction):
+    def __init__(self, connection: Connection, tx: neo4j.Transaction | neo4j.Session) -> None:
+        self._connection, self._tx = connection, tx
+
+    def query(self, text: str, /, **parameters: Any) -> list[dict[str, Any]]:
+        with translated():
+            result = self._tx.run(f"CYPHER 5 {text}", parameters)
+            keys = result.keys()
+            return [dict(zip(keys, record, strict=True)) for record in result]
+
+    def explain(self, text: str, parameters: Mapping[str, Any]) -> Plan:
+        with translated():
+            result = self._tx.run(f"EXPLAIN {text}", dict(parameters))
+            columns, summary = result.keys(), result.consume()
+        return Plan(summary.query_type == "r", columns, list(_operators(summary.plan or {})))
+
+    def stream(self, text: str, parameters: Mapping[str, Any]) -> Iterator[list[Any]]:
+        with translated(), self._connection.session(write=False) as session:
+            result = session.run(text, dict(parameters))
+            while part := list(itertools.chain.from_iterable(result.fetch(_ROWS_IN_PART))):
+                yield part
+
+    def knows_label(self, name: str) -> bool:
+        with translated(), self._connection.driver.session(database=self._connection.database) as session:
+            statuses = session.run(f"EXPLAIN MATCH (n:{quoted(name)}) RETURN n").consume().gql_status_objects
+        return all(status.gql_status != "01N50" for status in statuses)
+
+    def nodes(self, ids: Ids | None = None, labels: Sequence[str] | None = None) -> Nodes:
+        match = f"MATCH (n{any_of(labels)})" if ids is None else by_id()
+        rows = self.query(
+            f"{match} RETURN labels(n) AS labels, id(n) / 100000 AS block, collect(id(n)) AS ids", ids=ids
+        )
+        return Nodes(
+            joined([np.array(row["ids"]) for row in rows], np.int64),
+            np.repeat(np.arange(len(rows)), [len(row["ids"]) for row in rows]),
+            [row["labels"] for row in rows],
+        )
+
+    def relationships(self, ids: Ids, types: Sequence[str] | None, weight_key: str | None) -> Iterator[Links]:
+        columns = "type(r) AS type, collect(i) AS sources, collect(id(m)) AS targets"
+        if weight_key is not None:
+            weight = f"r.{quoted(weight_key)}"
+            columns += (
+                f", collect(coalesce({as_weight(weight)}, 1.0)) AS weights, collect({weight} IS NOT NULL) AS given"
+            )
+        for some in self._by_degree(ids):
+            for row in self.query(f"{by_id(f'(n)-[r{any_of(types)}]->(m)')} RETURN {columns}", ids=some):
+                sources, targets = np.array(row["sources"], np.int64), np.array(row["targets"], np.int64)
+                weighing = () if weight_key is None else (np.array(row["weights"]), np.array(row["given"]))
+                yield Links(sources, targets, np.zeros(len(sources), np.int32), [row["type"]], *weighing)
+
+    def _by_degree(self, ids: Ids) -> Iterator[Ids]:
+        """Runs of nodes with a bounded number of relationships, since `collect` holds an object for each."""
+        for batch in batches(len(ids), 50_000):
+            (row,) = self.query(
+                f"{by_id()} WITH i, COUNT {{ (n)-->() }} AS degree WHERE degree > 0"
+                " RETURN collect(i) AS ids, collect(degree) AS degrees",
+                ids=ids[batch],
+            )
+            cuts = np.flatnonzero(np.diff(np.cumsum(row["degrees"]) // _LINKS_IN_PART)) + 1
+            yield from np.split(np.array(row["ids"], np.int64), cuts)
+
+    def vectors(self, ids: Ids | None, key: str, dimension: int) -> Iterator[tuple[Ids, Vectors]]:
+        if ids is None:
+            ids = np.array(self.value(f"MATCH (n) WHERE n.{quoted(key)} IS NOT NULL RETURN collect(id(n))"), np.int64)
+        for batch in batches(len(ids), _FLOATS_IN_PART // dimension):
+            (row,) = self.query(
+                f"{by_id()} WITH i, n.{quoted(key)} AS v WHERE v IS NOT NULL"
+                " WITH i, CASE WHEN v IS :: LIST<FLOAT NOT NULL> THEN v ELSE [] END AS v"
+                " RETURN collect(i) AS ids, collect(CASE size(v) WHEN $dimension THEN v ELSE [] END) AS values",
+                ids=ids[batch],
+                dimension=dimension,
+            )
+            if row["ids"]:
+                other = [np.nan] * dimension
+                with np.errstate(over="ignore"):
+                    yield np.array(row["ids"], np.int64), np.array([v or other for v in row["values"]], np.float32)
+
+    def write_vectors(self, ids: Ids, key: str, vectors: Vectors) -> list[int]:
+        # A plain SET would store 64-bit floats.
+        written = self.value(
+            "UNWIND range(0, size($ids) - 1) AS at MATCH (n) WHERE id(n) = $ids[at]"
+            " CALL db.create.setNodeVectorProperty(n, $key, $vectors[at]) RETURN collect(id(n))",
+            ids=ids.tolist(),
+            key=key,
+            vectors=vectors.tolist(),
+        )
+        return np.setdiff1d(ids, written).tolist()
+
+    def native(self, value: Any) -> Any:
+        if isinstance(value, list):
+            if value and type(value[0]) in (int, float):
+                return np.array(value)
+            return [self.native(item) for item in value]
+        if isinstance(value, time.Duration):
+            return duration(value.months, value.days, value.seconds, value.nanoseconds)
+        if isinstance(value, time.Date | time.Time | time.DateTime):
+            return value.to_native()
+        return Point(value.srid or 0, tuple(value)) if isinstance(value, spatial.Point) else value
+
+
+class BoltSession(Session):
+    transport = "bolt"
+
+    def __init__(self, connection: Connection, tx: Transaction) -> None:
+        self._connection, self.tx = connection, tx
+
+    @contextmanager
+    def separately(self, *, write: bool = False, timeout: float | None = None) -> Iterator[Transaction]:
+        with self._connection.transaction(write, timeout) as tx:
+            yield tx
+
+    def identity(self) -> Hashable:
+        return self._connection
+
+
+def _operators(plan: Mapping[str, Any]) -> Iterator[str]:
+    yield plan.get("operatorType", "")
+    for child in plan.get("children", ()):
+        yield from _operators(child)

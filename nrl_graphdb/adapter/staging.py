@@ -1,0 +1,184 @@
+"""Write-back in short transactions, for models that are too large for one.
+
+1. Stage: a `staging` node is committed, then each node gets its new vector, or `false` if it is to lose its old one,
+   under the staged property. Readers still use the old model.
+2. Switch: one transaction replaces the model's description and marks the `staging` node as switched.
+3. Finish: each staged value moves to the model's property, and the `staging` node goes.
+
+Whoever holds the model's lock can mend a run that was cut short: undo it before the switch, finish it after.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from typing import TypeVar
+
+import numpy as np
+
+from nrl_graphdb.adapter import catalogue, locks
+from nrl_graphdb.adapter.cypher import BOOKKEEPING, by_id, quoted
+from nrl_graphdb.adapter.port import DatabaseError, Session, Transaction, batches
+from nrl_graphdb.core.arrays import Ids, Vectors
+from nrl_graphdb.core.errors import CancelledError, NrlError
+from nrl_graphdb.core.params import MAX_DIMENSION
+from nrl_graphdb.core.run import Run, quiet
+
+T = TypeVar("T")
+
+_BATCH_BYTES = 12 * 2**20
+_THREADS = 4
+_PATIENCE = 5.0  # seconds; Neo4j sees no deadlock when a batch waits for the caller, who waits for the batch
+_ATTEMPTS = 8
+_RECORD = f"(s:{BOOKKEEPING} {{kind: 'staging', name: $name, token: $token}})"
+
+
+@dataclass(frozen=True)
+class NewModel:
+    model: catalogue.Description
+    chunks: Sequence[bytes]
+    ids: Ids  # sorted, so that every writer takes its locks in the same order
+    vectors: Vectors
+
+
+class BlockedError(NrlError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"This model is too large for one transaction, and cannot be written in separate ones: {cause}."
+            " Commit first, then make the call in a transaction of its own."
+        )
+
+
+def transaction_bytes(dimension: int) -> int:
+    """What replacing one node's vector takes from Neo4j's transaction memory."""
+    return 32 * dimension + 2048
+
+
+def node_batches(count: int, dimension: int) -> list[slice]:
+    return batches(count, _BATCH_BYTES // transaction_bytes(dimension))
+
+
+def replace(session: Session, name: str, new: NewModel | None, stale: Ids, dimension: int, run: Run) -> None:
+    """The caller's transaction holds the model's lock."""
+    token = new.model.token if new else catalogue.new_token()
+    work = _Staging(session, name, token, run)
+    with session.separately(write=True) as tx:
+        tx.query(f"CREATE {_RECORD}", name=name, token=token)
+    try:
+        work.stage(new, stale, dimension)
+        session.tx.query("RETURN 1")  # fails if the caller's transaction, and with it our lock, is gone
+        work.switch(new.model if new else None)
+        changed(work, patient=True).settle(True, np.union1d(stale, new.ids) if new else stale, dimension)
+    except BaseException as error:
+        with suppress(NrlError):  # the next writing call will try again
+            calm = changed(run, progress=quiet)
+            if isinstance(error, CancelledError):
+                _tidy_unless_busy(session, name, calm, _PATIENCE)
+            else:
+                _tidy(session, name, calm, only=token)
+        raise
+
+
+def tidy_all(session: Session, held: str, run: Run) -> None:
+    """Mend what killed writers left. The caller's transaction holds the lock of `held`."""
+    for entry in list(catalogue.entries(session.tx)):
+        if entry.name == held:
+            if entry.staging:
+                _tidy(session, held, run)
+        elif entry.staging or entry.locked:
+            with suppress(DatabaseError, BlockedError):
+                _tidy_unless_busy(session, entry.name, run, 0.2)
+
+
+def _tidy_unless_busy(session: Session, name: str, run: Run, seconds: float) -> None:
+    with session.separately(write=True, timeout=seconds) as tx:
+        locks.seize(tx, name)  # times out while a writer is alive
+        unfinished = catalogue.entry(tx, name).staging
+    if unfinished:
+        with session.separately(write=True) as tx:
+            locks.lock(session, tx, name)
+            _tidy(session, name, run)
+
+
+def _tidy(session: Session, name: str, run: Run, only: str | None = None) -> None:
+    with session.separately() as tx:
+        entry = catalogue.entry(tx, name)
+        if entry.staging is None or only not in (None, entry.staging):
+            return
+        ids = np.sort(np.concatenate([[], *(ids for ids, _ in tx.vectors(None, catalogue.staged_property(name), 1))]))
+    _Staging(session, name, entry.staging, run).settle(entry.switched, ids.astype(np.int64), MAX_DIMENSION // 4)
+
+
+@dataclass(frozen=True)
+class _Staging:
+    session: Session
+    name: str
+    token: str
+    run: Run
+    patient: bool = False  # whether a lock that we wait for is known not to be the caller's
+
+    def stage(self, new: NewModel | None, stale: Ids, dimension: int) -> None:
+        key = catalogue.staged_property(self.name)
+        if new is not None:
+
+            def write(tx: Transaction, batch: slice) -> list[int]:
+                return tx.write_vectors(new.ids[batch], key, new.vectors[batch])
+
+            unseen = [one for some in self._each("writing", len(new.ids), dimension, write) for one in some]
+            if unseen and len(self.session.tx.nodes(np.array(unseen)).ids):
+                raise BlockedError("the calling transaction made some of the nodes")
+            for index, data in enumerate(new.chunks):
+                self._commit(lambda tx: catalogue.put_chunk(tx, self.name, self.token, index, data))  # noqa: B023
+        mark = f"{by_id()} SET n.{quoted(key)} = false"
+        self._each("writing", len(stale), 1, lambda tx, batch: tx.query(mark, ids=stale[batch]))
+
+    def switch(self, model: catalogue.Description | None) -> None:
+        def work(tx: Transaction) -> None:
+            tx.query(f"MATCH {_RECORD} SET s.switched = true", name=self.name, token=self.token)
+            catalogue.put_model(tx, self.name, model)
+
+        self._commit(work)
+
+    def settle(self, switched: bool, ids: Ids, dimension: int) -> None:
+        """Finish or undo, on the nodes that have a staged value."""
+        staged = f"n.{quoted(catalogue.staged_property(self.name))}"
+        move = f"WITH n, {staged} AS v WHERE v IS NOT NULL SET n.{quoted(self.name)} = nullIf(v, false)"
+        change = f"{by_id()} {move if switched else ''} REMOVE {staged}"
+        self._each("finishing", len(ids), dimension, lambda tx, batch: tx.query(change, ids=ids[batch]))
+
+        def prune(tx: Transaction) -> int:
+            entry = catalogue.entry(tx, self.name)
+            return 0 if entry.fault else catalogue.delete_chunks(tx, self.name, but=entry.token, most=4)
+
+        while self._commit(prune):
+            pass
+        with self.session.separately(write=True) as tx:
+            tx.query(f"MATCH {_RECORD} DETACH DELETE s", name=self.name, token=self.token)
+
+    def _each(self, phase: str, count: int, dimension: int, work: Callable[[Transaction, slice], T]) -> list[T]:
+        def one(batch: slice) -> T:
+            self.run.progress(phase, batch.start / count)
+            return self._commit(lambda tx: work(tx, batch))
+
+        return changed(self.run, threads=min(self.run.threads, _THREADS)).map(one, node_batches(count, dimension))
+
+    def _commit(self, work: Callable[[Transaction], T]) -> T:
+        failures = 0
+        while True:
+            start = time.monotonic()
+            try:
+                with self.session.separately(write=True, timeout=_PATIENCE) as tx:
+                    result = work(tx)
+                    if not tx.value(f"MATCH {_RECORD} RETURN count(s)", name=self.name, token=self.token):
+                        raise NrlError(f"Another client took over the model '{self.name}' during write-back.")
+                return result
+            except DatabaseError as error:
+                self.run.progress("waiting", 0)  # raises if the cause is that the call was cancelled
+                if time.monotonic() - start < _PATIENCE:
+                    failures += 1
+                    if not error.retryable or failures == _ATTEMPTS:
+                        raise
+                    time.sleep(0.01 * 2**failures)
+                elif not self.patient:
+                    raise BlockedError("the calling transaction, or another, keeps some of the nodes locked") from None

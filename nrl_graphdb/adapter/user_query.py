@@ -1,0 +1,86 @@
+"""Relationships that a query in a config returns. Such a query may only read the graph."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from nrl_graphdb.adapter.cypher import as_weight
+from nrl_graphdb.adapter.port import DatabaseError, Links, Transaction
+from nrl_graphdb.core.arrays import Ids
+from nrl_graphdb.core.errors import NrlError, shown
+
+UNTYPED = "LINK"  # the type of rows that name none
+
+# EXPLAIN calls these read-only, but they reach files, the network or other users' work.
+_FORBIDDEN = {"LoadCSV": "LOAD CSV", "ProcedureCall": "a procedure", "Show": "SHOW", "Terminate": "TERMINATE"}
+_PREAMBLE = re.compile(r"\s*CYPHER\s+(5|25)\b", re.IGNORECASE)
+_COLUMNS = ("source", "target", "type", "weight")
+
+
+def query_links(
+    tx: Transaction, setting: str, text: str, parameters: Mapping[str, Any], touching: Ids | None = None
+) -> Iterator[Links]:
+    """Run a query that returns `source`, `target` and perhaps `type` and `weight`. Rows with a null end are skipped."""
+    try:
+        columns = _checked(tx, setting, text, parameters)
+        wrapped, parameters = _wrapped(text, columns, touching is not None), {**parameters, "nrlTouching": touching}
+        _checked(tx, setting, wrapped, parameters)
+        for cells in tx.stream(wrapped, parameters):
+            if cells:
+                yield _links(setting, cells, "weight" in columns)
+    except DatabaseError as error:
+        if error.retryable:
+            raise
+        raise NrlError(f"{setting} failed: {error}") from None
+
+
+def _checked(tx: Transaction, setting: str, text: str, parameters: Mapping[str, Any]) -> list[str]:
+    if re.match(r"\s*(EXPLAIN|PROFILE)\b", text, re.IGNORECASE):
+        raise NrlError(f"{setting} cannot start with EXPLAIN or PROFILE.")
+    plan = tx.explain(text, parameters)
+    for operator, what in _FORBIDDEN.items():
+        if any(name.startswith(operator) for name in plan.operators):
+            raise NrlError(f"{setting} may only read the graph, but it uses {what}.")
+    if not plan.read_only:
+        raise NrlError(f"{setting} may only read the graph, but it writes.")
+    if not {"source", "target"} <= set(plan.columns) <= set(_COLUMNS):
+        raise NrlError(
+            f"{setting} must return the nodes 'source' and 'target', and may return 'type' and 'weight',"
+            f" but it returns {', '.join(map(repr, plan.columns)) or 'nothing'}."
+        )
+    return list(plan.columns)
+
+
+def _wrapped(text: str, columns: list[str], filtered: bool) -> str:
+    """Only ids leave the database, not the nodes with all their properties. An end that is no node becomes -1."""
+    preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
+    body = text.removeprefix(preamble).rstrip().rstrip(";")
+    # Passing through a list hides an end's type from the compiler, so that we can word the error.
+    ends = ", ".join(
+        f"[x IN [{end}, 0] | CASE WHEN x IS :: NODE THEN id(x) ELSE -1 END][0] AS {end}" for end in _COLUMNS[:2]
+    )
+    kind = "type" if "type" in columns else "null"
+    weight = as_weight("[weight, 0, ''][0]") if "weight" in columns else "null"
+    where = " WHERE source IN $nrlTouching OR target IN $nrlTouching" if filtered else ""
+    return (
+        f"{preamble} CALL () {{\n{body}\n}} WITH * WHERE source IS NOT NULL AND target IS NOT NULL"
+        f" WITH {ends}, {kind} AS type, {weight} AS weight{where} RETURN source, target, type, weight"
+    )
+
+
+def _links(setting: str, cells: list[Any], has_weights: bool) -> Links:
+    sources, targets = np.array(cells[0::4], np.int64), np.array(cells[1::4], np.int64)
+    if min(sources.min(), targets.min()) < 0:
+        raise NrlError(f"{setting} must return nodes as 'source' and 'target', not their ids or properties.")
+    codes: dict[str, int] = {}
+    types = np.empty(len(sources), np.int32)
+    for at, name in enumerate(cells[2::4]):
+        if name is not None and not isinstance(name, str):
+            raise NrlError(f"{setting} must return a string as 'type', such as type(r), but it returns {shown(name)}.")
+        types[at] = codes.setdefault(name or UNTYPED, len(codes))
+    if not has_weights:
+        return Links(sources, targets, types, list(codes))
+    given = np.array([weight is not None for weight in cells[3::4]])
+    return Links(sources, targets, types, list(codes), np.array(cells[3::4], np.float64), given)

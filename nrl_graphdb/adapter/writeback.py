@@ -1,0 +1,80 @@
+"""Replaces a model whole, or not at all: in the caller's transaction if it is small, else through `staging`."""
+
+import re
+
+import numpy as np
+
+from nrl_graphdb.adapter import catalogue, locks, ownership, staging
+from nrl_graphdb.adapter.cypher import by_id, quoted
+from nrl_graphdb.adapter.port import DatabaseError, Session
+from nrl_graphdb.core.errors import counted
+from nrl_graphdb.core.run import Run
+
+MOST_IN_ONE_TRANSACTION = 20_000  # nodes; applications wait for as long as they are locked
+
+_POOLS = ["dbms.memory.transaction.total.max", "db.memory.transaction.total.max", "db.memory.transaction.max"]
+_UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
+_ASSUMED_POOL = 128 * 2**20  # where the caller may not see the settings
+
+
+def replace_model(
+    session: Session, name: str, new: staging.NewModel | None, overwrite: bool, run: Run
+) -> catalogue.Entry:
+    """Put `new` in the place of the model of that name, or for None drop it. Returns what was there."""
+    tx = session.tx
+    run.progress("waiting", 0)
+    locks.lock(session, tx, name)
+    staging.tidy_all(session, name, run)
+
+    old = catalogue.entry(tx, name)
+    holders = ownership.holders(tx, old)
+    ids = np.empty(0, np.int64) if new is None else new.ids
+    overwritten = np.isin(holders.foreign, ids, assume_unique=True)
+    if new is not None and not overwrite:
+        ownership.refuse_overwriting(old, holders.foreign[overwritten])
+    if overwritten.any():
+        run.notes.append(
+            f"Overwrote '{name}' on {counted(int(overwritten.sum()), 'node')} where nrl had not written it."
+        )
+    if kept := int((~overwritten).sum()):
+        run.notes.append(
+            f"Left '{name}' as it is on {counted(kept, 'node')} where nrl is not known to have written it."
+        )
+    stale = np.setdiff1d(holders.own, ids, assume_unique=True)
+
+    # Transaction memory can overflow at commit, after we have returned, so the path is chosen beforehand.
+    count = len(ids) + len(stale)
+    dimension = max(old.model.dimension if old.model else 1, new.model.dimension if new else 1)
+    chunks = (
+        sum(map(len, new.chunks if new else ())) + (old.model.chunks - 1 if old.model else 0) * catalogue.CHUNK_BYTES
+    )
+    needed = count * staging.transaction_bytes(dimension) + 8 * chunks
+    if count <= MOST_IN_ONE_TRANSACTION and (needed < 2**23 or needed < _transaction_pool(session) / 2):
+        if new is not None:
+            for batch in staging.node_batches(len(ids), dimension):
+                tx.write_vectors(ids[batch], name, new.vectors[batch])
+                run.progress("writing", batch.start / len(ids))
+            for index, data in enumerate(new.chunks):
+                catalogue.put_chunk(tx, name, new.model.token, index, data)
+        if len(stale):
+            tx.query(f"{by_id()} REMOVE n.{quoted(name)}", ids=stale)
+        catalogue.put_model(tx, name, new.model if new else None)
+        if old.exists:
+            catalogue.delete_chunks(tx, name, but=new.model.token if new else None)
+    else:
+        staging.replace(session, name, new, stale, dimension, run)
+        run.notes.append(
+            "This was written in batches and has been committed, whatever becomes of the calling transaction."
+        )
+    return old
+
+
+def _transaction_pool(session: Session) -> float:
+    try:
+        with session.separately() as tx:  # a refusal would end the caller's transaction
+            rows = tx.query("SHOW SETTINGS $names YIELD value", names=_POOLS)
+    except DatabaseError:
+        return _ASSUMED_POOL
+    found = [re.fullmatch(r"([\d.]+)(\w+)", row["value"] or "") for row in rows]
+    sizes = [float(match[1]) * _UNITS.get(match[2], 0) for match in found if match]
+    return min(filter(None, sizes), default=_ASSUMED_POOL)  # 0 means no limit

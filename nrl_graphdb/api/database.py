@@ -1,0 +1,196 @@
+"""Every Cypher call as a method that returns a DataFrame."""
+
+import os
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any, Self
+
+import neo4j
+import numpy as np
+import pandas as pd
+
+from nrl_graphdb.adapter.bolt import BoltSession, Connection, translated
+from nrl_graphdb.adapter.keys import Key
+from nrl_graphdb.api.dispatch import Dispatcher
+from nrl_graphdb.api.settings import as_config, plain
+from nrl_graphdb.core.embedding import Embedding
+from nrl_graphdb.core.errors import NrlError, shown
+from nrl_graphdb.core.run import Progress, quiet
+from nrl_graphdb.operations.models import stored_embedding
+from nrl_graphdb.operations.table import OPERATIONS
+
+_NODE_SETTINGS = ("nodes", "candidates", "exclude")
+
+
+def connect(
+    uri: str | neo4j.Driver | None = None,
+    *,
+    auth: Any = None,
+    database: str | None = None,
+    local: bool = False,
+    progress: Progress = quiet,
+) -> "Database":
+    """Open a database by its address or through your own driver, which then stays open afterwards.
+
+    What is not given comes from NEO4J_URI, NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE; with no address at all,
+    this is the server of `nrl server start`. Calls use the plugin where there is one, unless `local` is true.
+    """
+    database = database or os.environ.get("NEO4J_DATABASE") or None
+    if isinstance(uri, neo4j.Driver):
+        return Database(uri, database, local, progress, owns_driver=False)
+    if auth is None and (password := os.environ.get("NEO4J_PASSWORD")):
+        auth = (os.environ.get("NEO4J_USERNAME") or "neo4j", password)
+    if not (uri := uri or os.environ.get("NEO4J_URI")):
+        from nrl_graphdb.server.local import LocalServer
+
+        uri, own = LocalServer().connection()
+        auth = auth or own
+    try:
+        with translated():
+            driver = neo4j.GraphDatabase.driver(uri, auth=auth, telemetry_disabled=True)
+    except ValueError as error:
+        raise NrlError(f"The address of Neo4j must look like bolt://host:7687. {error}") from None
+    return Database(driver, database, local, progress, owns_driver=True)
+
+
+class Database:
+    """Settings are those of Cypher, in snake_case.
+
+    Nodes go in and come out as their values of `key_property`, or as element ids without one. `key_label` says which
+    label the nodes that go in have, which tells equal keys apart and lets an index find them.
+    """
+
+    def __init__(self, driver: neo4j.Driver, database: str | None, local: bool, progress: Progress, owns_driver: bool):
+        self.driver, self.database, self.progress, self._owns_driver = driver, database, progress, owns_driver
+        self._dispatcher = Dispatcher(Connection(driver, database), local)
+
+    def embed(self, algorithm: str = "auto", **settings: Any) -> pd.DataFrame:
+        """Learn a vector for each node and store it as a property."""
+        return self._call("embed", [algorithm, _config(settings)])
+
+    def embed_stream(self, algorithm: str = "auto", **settings: Any) -> pd.DataFrame:
+        """Learn a vector for each node and return it, writing nothing."""
+        config = _config(settings)
+        return self._call("embed.stream", [algorithm, config], config.get("keyProperty"))
+
+    def similarity(
+        self, a: Any, b: Any, *, key_property: str | None = None, key_label: str | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """The cosine of two nodes' vectors; for two lists, of each pair; for a node and a list, with each."""
+        firsts, seconds = (value if isinstance(value, list) else [value] for value in (plain(a), plain(b)))
+        if len(firsts) != len(seconds) and 1 not in (len(firsts), len(seconds)):
+            raise NrlError(
+                f"similarity: the lists must be equally long, but have {len(firsts)} and {len(seconds)} nodes."
+            )
+        firsts, seconds = (
+            firsts * (len(seconds) if len(firsts) == 1 else 1),
+            seconds * (len(firsts) if len(seconds) == 1 else 1),
+        )
+        pairs = [[_key(one, key_property, key_label) for one in pair] for pair in zip(firsts, seconds, strict=True)]
+        values = self._call("similarity", [as_config(settings)], each=pairs)["similarity"]
+        return pd.DataFrame({"a": _named(firsts), "b": _named(seconds), "similarity": values.astype(float)})
+
+    def top_k(
+        self,
+        source: Any,
+        k: int = 10,
+        *,
+        key_property: str | None = None,
+        key_label: str | None = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """The k nodes most similar to a node or a vector, or to each of a list. A list within the list is its mean.
+
+        A vector is a list or array of floats. The column `source` repeats the node, or a vector's position.
+        """
+        given = plain(source)
+        sources = given if isinstance(given, list) and not _is_vector(given) else [given]
+        calls = [[one if _is_vector(one) else _keys(one, key_property, key_label)] for one in sources]
+        config = _config(settings, key_property, key_label)
+        frame = self._call("topK", [plain(k), config], key_property, calls)
+        names = _named([position if _is_vector(one) else one for position, one in enumerate(sources)])
+        frame.insert(0, "source", names.take(frame.pop("call").to_numpy(np.int64)).reset_index(drop=True))
+        return frame
+
+    def evaluate(self, task: str, algorithms: Any = "auto", **settings: Any) -> pd.DataFrame:
+        """Compare algorithms on held-out classes or links, beside a baseline, writing nothing."""
+        listed = algorithms if isinstance(algorithms, list | tuple) else [algorithms]
+        candidates = [as_config(one) if isinstance(one, Mapping) else one for one in listed]
+        return self._call("evaluate", [task, candidates, _config(settings)])
+
+    def algorithms(self) -> pd.DataFrame:
+        """The algorithms and their settings."""
+        return self._call("algorithms", [])
+
+    def models(self) -> pd.DataFrame:
+        """The models in this database."""
+        return self._call("models", [])
+
+    def drop(self, model: str) -> pd.DataFrame:
+        """Remove a model and the vectors that it wrote."""
+        return self._call("drop", [model])
+
+    def status(self) -> pd.DataFrame:
+        """Versions and health."""
+        return self._call("status", [])
+
+    def vectors(self, model: str | None = None, key_property: str | None = None) -> Embedding:
+        """A stored model's vectors."""
+        connection = self._dispatcher.connection
+        with connection.transaction(write=False) as tx:
+            return stored_embedding(BoltSession(connection, tx), model, key_property)
+
+    def close(self) -> None:
+        if self._owns_driver:
+            self.driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def _call(
+        self, name: str, arguments: list[Any], key_property: str | None = None, each: list[list[Any]] | None = None
+    ) -> pd.DataFrame:
+        return self._dispatcher.call(OPERATIONS[name], arguments, self.progress, key_property, each)
+
+
+def _config(
+    settings: Mapping[str, Any], key_property: str | None = None, key_label: str | None = None
+) -> dict[str, Any]:
+    config = as_config(settings)
+    key_property, key_label = key_property or config.get("keyProperty"), config.pop("keyLabel", key_label)
+    for name in _NODE_SETTINGS:
+        if config.get(name) is not None:
+            config[name] = _keys(config[name], key_property, key_label)
+    return config
+
+
+def _keys(value: Any, key_property: str | None, key_label: str | None) -> Any:
+    if isinstance(value, list):
+        return [_key(one, key_property, key_label) for one in value]
+    return _key(value, key_property, key_label)
+
+
+def _key(value: Any, key_property: str | None, key_label: str | None) -> Key | None:
+    if value is None or isinstance(value, Key):
+        return value
+    if isinstance(value, neo4j.graph.Node):
+        return Key((value.element_id,))
+    if not isinstance(value, str | int | float):
+        raise NrlError(f"A node is named by a string or a number, but this is {shown(value)}.")
+    return Key((value,), key_property, key_label)
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, float) for item in value)
+
+
+def _named(values: list[Any]) -> "pd.Series[Any]":
+    def name(value: Any) -> Any:
+        return (
+            list(map(name, value)) if isinstance(value, list) else value.values[0] if isinstance(value, Key) else value
+        )
+
+    return pd.Series(np.fromiter(map(name, values), dtype=object, count=len(values))).infer_objects()

@@ -1,0 +1,121 @@
+"""Runs an operation for a client: through the plugin where there is one, else in this process."""
+
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nrl_graphdb.adapter import keys, procedures
+from nrl_graphdb.adapter.bolt import BoltSession, Connection
+from nrl_graphdb.adapter.port import Transaction
+from nrl_graphdb.core.errors import CancelledError
+from nrl_graphdb.core.run import Progress
+from nrl_graphdb.operations.context import Context, Host
+from nrl_graphdb.operations.table import Operation, as_table
+
+T = TypeVar("T")
+
+
+class Dispatcher:
+    def __init__(self, connection: Connection, local: bool) -> None:
+        self.connection, self._local, self._host = connection, local, Host()
+
+    @cached_property
+    def uses_plugin(self) -> bool:
+        if self._local:
+            return False
+        with self.connection.transaction(write=False) as tx:
+            return procedures.installed(tx)
+
+    def call(
+        self,
+        operation: Operation,
+        arguments: Sequence[Any],
+        progress: Progress,
+        key_property: str | None = None,
+        each: list[list[Any]] | None = None,
+    ) -> pd.DataFrame:
+        """Keys in the arguments become nodes, and nodes in the result become keys, all in one transaction.
+
+        `each` lists the leading arguments of many calls, and the column `call` then says which one a row answers.
+        """
+        through_plugin, tag, cancelled = self.uses_plugin, uuid.uuid4().hex, threading.Event()
+
+        def watch(phase: str, done: float) -> None:
+            if cancelled.is_set():
+                raise CancelledError
+            progress(phase, done)
+
+        def work() -> pd.DataFrame:
+            with self.connection.transaction(operation.writes, nrl=tag) as tx:
+                rest, leads = _resolved(tx, [list(arguments), [[]] if each is None else each])
+                if not leads:
+                    frame = pd.DataFrame(columns=[*operation.columns, "call"])
+                elif through_plugin:
+                    frame = _frame(_in_plugin(tx, operation, leads, rest))
+                else:
+                    context = Context(BoltSession(self.connection, tx), self._host, watch)
+                    tables = [operation.run(context, [*lead, *rest]) for lead in leads]
+                    frame = _frame(_stacked(operation, tables))
+                for column in operation.node_columns:
+                    frame[column] = pd.Series(
+                        keys.names_of(tx, frame[column].to_numpy(np.int64), key_property)
+                    ).infer_objects()
+                watch("done", 1)
+                return frame if each is not None else frame.drop(columns="call")
+
+        def stop() -> None:
+            cancelled.set()
+            with self.connection.transaction(operation.writes) as tx:
+                procedures.terminate(tx, tag)
+
+        return _interruptible(work, stop) if operation.long else work()
+
+
+def _in_plugin(tx: Transaction, operation: Operation, leads: Any, arguments: Sequence[Any]) -> Mapping[str, Any]:
+    columns, nodes = operation.columns, operation.node_columns
+    rows = procedures.call(tx, operation.name, leads, arguments, columns, nodes, operation.function)
+    return as_table(rows, (*columns, "call"))
+
+
+def _stacked(operation: Operation, tables: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
+    stacked = {column: [value for table in tables for value in table[column]] for column in operation.columns}
+    return {**stacked, "call": [call for call, table in enumerate(tables) for _ in table[operation.columns[0]]]}
+
+
+def _frame(table: Mapping[str, Any]) -> pd.DataFrame:
+    if "embedding" in table:
+        table = {**table, "embedding": [np.asarray(vector, np.float32) for vector in table["embedding"]]}
+    return pd.DataFrame(table)
+
+
+def _resolved(tx: Transaction, value: Any) -> Any:
+    wanted: list[keys.Key] = []
+    _each_key(value, wanted.append)
+    return _each_key(value, keys.resolve(tx, wanted).__getitem__) if wanted else value
+
+
+def _each_key(value: Any, change: Callable[[keys.Key], Any]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_key(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_each_key(item, change) for item in value]
+    return change(value) if isinstance(value, keys.Key) else value
+
+
+def _interruptible(work: Callable[[], T], stop: Callable[[], None]) -> T:
+    """Work on a thread, so that Ctrl-C finds this one free to stop it, and wait while it tidies up."""
+    with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(work)
+        try:
+            return result.result()
+        except KeyboardInterrupt:
+            while not result.done():  # again, in case the transaction had not begun
+                stop()
+                wait([result], timeout=0.5)
+            raise

@@ -1,0 +1,83 @@
+"""Serves the plugin's calls over standard input and output, each on a thread, until the JVM ends."""
+
+import os
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from nrl_graphdb.adapter.plugin import PluginSession
+from nrl_graphdb.adapter.port import DatabaseError, batches
+from nrl_graphdb.core.errors import NrlError
+from nrl_graphdb.engine import codec, pipes
+from nrl_graphdb.engine.call import Call
+from nrl_graphdb.engine.host import EngineHost
+from nrl_graphdb.engine.worker import explained
+from nrl_graphdb.operations.context import Context
+from nrl_graphdb.operations.listings import version_mismatch
+from nrl_graphdb.operations.table import OPERATIONS
+
+_ROWS_IN_MESSAGE = 1000
+_MOST_CALLS = 4096  # far above Neo4j's own pool, since a call may wait for another
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._incoming, self._outgoing = pipes.claim()
+        self._sending = threading.Lock()
+        self._calls: dict[int, Call] = {}
+
+    def serve(self) -> None:
+        if (hello := codec.read(self._incoming)) is None:
+            return
+        host, threads = EngineHost(hello[2]), ThreadPoolExecutor(_MOST_CALLS)
+        while (message := codec.read(self._incoming)) is not None:
+            kind, number = message[:2]
+            if kind == "call":
+                self._calls[number] = Call(number, self._send)
+                threads.submit(self._answer, host, self._calls[number], *message[2:])
+            elif (call := self._calls.get(number)) is not None:
+                if kind == "cancel":
+                    call.cancel()
+                else:
+                    call.deliver(message)
+
+    def _send(self, message: list[Any]) -> None:
+        data = codec.frame(message)
+        with self._sending:
+            self._outgoing.write(data)
+            self._outgoing.flush()
+
+    def _answer(self, host: EngineHost, call: Call, name: str, arguments: list[Any], database: str) -> None:
+        try:
+            if name != "status" and (mismatch := version_mismatch(host.plugin_version)):
+                raise NrlError(mismatch)
+            operation = OPERATIONS[name]
+            table = operation.run(Context(PluginSession(call, database), host, call.progress), arguments)
+            *earlier, last = batches(len(table[operation.columns[0]]), _ROWS_IN_MESSAGE) or [slice(0)]
+            for batch in earlier:
+                call.offer({column: _listed(table[column][batch]) for column in operation.columns})
+            self._send(["done", call.number, {column: _listed(table[column][last]) for column in operation.columns}])
+        except Exception as error:
+            self._send(
+                ["error", call.number, explained(error), error.request if isinstance(error, DatabaseError) else 0]
+            )
+        finally:
+            del self._calls[call.number]
+
+
+def _listed(values: Any) -> list[Any]:
+    return values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else list(values)
+
+
+if __name__ == "__main__":
+    try:
+        Engine().serve()
+    except NrlError as error:
+        print(error, file=sys.stderr, flush=True)
+    except Exception:
+        traceback.print_exc()
+    os._exit(0)  # without waiting for calls in flight; the worker follows when its pipe closes

@@ -1,0 +1,60 @@
+"""What an operation works with: its way into the database, and the process that hosts it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import psutil
+
+from nrl_graphdb.adapter.port import Session
+from nrl_graphdb.core import memory
+from nrl_graphdb.core.errors import NrlError, shown
+from nrl_graphdb.core.run import Progress, Run, RunSettings, cores, quiet
+from nrl_graphdb.operations.cache import ModelCache
+
+T = TypeVar("T")
+
+
+class Host:
+    """A process that runs operations. This one computes on the calling thread; the engine hands jobs to its worker."""
+
+    plugin_version: str | None = None
+
+    def __init__(self, max_concurrency: int | None = None, max_memory: int | None = None) -> None:
+        self.max_concurrency = min(max_concurrency or cores(), cores())
+        self.max_memory = max_memory
+        self.cache = ModelCache((max_memory or psutil.virtual_memory().total) // 4)
+
+    def available_bytes(self) -> int:
+        return memory.available_bytes(self.max_memory)
+
+    def run(self, settings: RunSettings, progress: Progress = quiet) -> Run:
+        threads = min(settings.concurrency or self.max_concurrency, self.max_concurrency)
+        return Run(seed=settings.random_seed, threads=threads, progress=progress)
+
+    def prepare(self) -> None:
+        """A job is about to come."""
+
+    def compute(self, job: Callable[..., T], arguments: Sequence[Any], run: Run) -> T:
+        return job(*arguments, run)
+
+
+@dataclass(frozen=True)
+class Context:
+    session: Session
+    host: Host
+    progress: Progress = quiet
+
+    def run(self, settings: RunSettings) -> Run:
+        """A Run within the operator's limits."""
+        return self.host.run(settings, self.progress)
+
+    def compute(self, job: Callable[..., T], *arguments: Any, run: Run) -> T:
+        """`job(*arguments, run)`, perhaps in another process: all must be picklable. Notes go to `run.notes`."""
+        return self.host.compute(job, arguments, run)
+
+
+def as_config(owner: str, config: Any) -> Mapping[str, Any]:
+    if config is not None and not isinstance(config, Mapping):
+        raise NrlError(f"{owner}: config must be a map, but it is {shown(config)}.")
+    return config or {}

@@ -1,0 +1,60 @@
+"""nrl.algorithms and nrl.status."""
+
+import os
+import platform
+from typing import Any
+
+import nrl_graphdb.algorithms  # noqa: F401 - fills the registry
+from nrl_graphdb.adapter import schema
+from nrl_graphdb.core.algorithm import REGISTRY, Algorithm
+from nrl_graphdb.core.params import settings_of
+from nrl_graphdb.core.version import __version__
+from nrl_graphdb.operations.context import Context
+from nrl_graphdb.operations.table import METHOD_COLUMNS, Table, as_table
+
+
+def algorithms(context: Context | None = None) -> Table:
+    return as_table([_method(REGISTRY[name]) for name in sorted(REGISTRY)], METHOD_COLUMNS)
+
+
+def _method(method: type[Algorithm]) -> dict[str, Any]:
+    return {
+        "name": method.name,
+        "family": method.__module__.split(".")[-2],
+        "summary": (method.__doc__ or "").splitlines()[0],
+        "needs": sorted(need.value for need in method.needs),
+        "parameters": {
+            name: {"default": setting.default, "description": setting.rule.help}
+            for name, setting in settings_of(method).items()
+        },
+        "available": True,
+    }
+
+
+def status(context: Context) -> Table:
+    host = context.host
+    mismatch = version_mismatch(host.plugin_version)
+    row = {
+        "healthy": mismatch is None,
+        "version": __version__,
+        "pluginVersion": host.plugin_version,
+        "neo4jVersion": schema.neo4j_version(context.session.tx),
+        "pythonVersion": platform.python_version(),
+        "transport": context.session.transport,
+        "enginePid": os.getpid(),
+        "maxConcurrency": host.max_concurrency,
+        "availableBytes": host.available_bytes(),
+        "cachedBytes": host.cache.nbytes,
+        "notes": [mismatch] if mismatch else [],
+    }
+    return as_table([row], list(row))
+
+
+def version_mismatch(plugin_version: str | None) -> str | None:
+    if plugin_version in (None, __version__):
+        return None
+    return (
+        f"The nrl plugin is version {plugin_version} and the Python package is {__version__}. To put the package's own"
+        " jar in place, run `nrl server stop` and `nrl server start`; on another server, copy it from the package's"
+        " server folder into plugins/ and restart Neo4j."
+    )

@@ -1,0 +1,32 @@
+"""Compiles every kernel into the cache, so that no user's query waits for that. Set-up runs it as a module."""
+
+import numpy as np
+
+import nrl_graphdb.algorithms  # noqa: F401 - fills the registry
+from nrl_graphdb.core.algorithm import REGISTRY, Input
+from nrl_graphdb.core.embedding import Embedding
+from nrl_graphdb.core.graph import Graph
+from nrl_graphdb.core.run import Run
+from nrl_graphdb.core.training import train
+from nrl_graphdb.tasks.search import Index
+
+
+def precompile() -> None:
+    count = 300
+    rows = np.arange(count, dtype=np.int32)
+    groups = np.array([f"group {row * 3 // count}" for row in range(count)], dtype=object)
+    for method in REGISTRY.values():
+        graph = Graph(
+            node_ids=rows,
+            sources=np.tile(rows, 2),
+            targets=np.concatenate([np.roll(rows, 1), np.roll(rows, 5)]),
+            attributes={"group": groups} if Input.ATTRIBUTES in method.uses else {},
+            classes=groups if Input.CLASSES in method.uses else None,
+        ).oriented(method.orientation)
+        embedding = train(algorithm := method(), graph, Run())
+        Index(embedding.vectors).best(embedding.vectors[0], 1, "cosine", None, rows[:0])
+        algorithm.infer(graph, Embedding(rows, embedding.vectors * (rows > 0)[:, None], embedding.state))
+
+
+if __name__ == "__main__":
+    precompile()

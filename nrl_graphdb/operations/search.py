@@ -1,0 +1,141 @@
+"""nrl.topK and nrl.similarity."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nrl_graphdb.adapter import catalogue, schema
+from nrl_graphdb.adapter.port import Node, Transaction, joined
+from nrl_graphdb.adapter.properties import read_column
+from nrl_graphdb.adapter.reading import having_any
+from nrl_graphdb.adapter.selection import names_or_all, node_ids
+from nrl_graphdb.core.arrays import Array, Ids
+from nrl_graphdb.core.errors import NrlError, shown
+from nrl_graphdb.core.params import Names, build, check_keys, param
+from nrl_graphdb.operations.context import Context, as_config
+from nrl_graphdb.operations.models import ModelChoice
+from nrl_graphdb.operations.opened import OpenModel, on_one_model, still_current
+from nrl_graphdb.operations.table import Table
+
+_NOTHING: Table = {"node": [], "score": [], "rank": []}
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FEW_LABELLED = 2000  # so few that listing them is quicker than testing winners
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SearchSettings(ModelChoice):
+    metric: str = param("cosine", "How to compare vectors.", choices=("cosine", "dot", "euclidean"))
+    node_labels: Names | None = param(None, "Only nodes with any of these labels.", read=names_or_all)
+    candidates: Ids | None = param(None, "Only these nodes.", read=node_ids)
+    exclude: Ids | None = param(None, "None of these nodes.", read=node_ids)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Count:
+    k: int = param(10, "How many nodes to return.", at_least=1, at_most=2**31 - 1)
+
+
+def top_k(context: Context, source: Any, k: Any = None, config: Any = None) -> Table:
+    config = as_config("topK", config)
+    check_keys("topK", config, SearchSettings)
+    settings, count = build("topK", SearchSettings, config), build("topK", _Count, {"k": k}).k
+    ids, vector = _source(source)
+    tx = context.session.tx
+    labelled = schema.count_labelled(tx, "nodeLabels", settings.node_labels) if settings.node_labels else 0
+
+    def search(entry: catalogue.Entry) -> Table:
+        model = OpenModel(context, entry)
+        query = _mean(model.vectors_of(ids)) if vector is None else _fitting(vector, entry.name, model.description)
+        if not query.any():
+            return _NOTHING
+        excluded = model.rows_of(ids if settings.exclude is None else np.concatenate([ids, settings.exclude]))
+        rows, scores = _best_alive(tx, model, query, count, settings, labelled, excluded)
+        return {"node": model.loaded.ids[rows], "score": scores, "rank": np.arange(1, len(rows) + 1)}
+
+    return on_one_model(context.session, settings.model, search)
+
+
+def _best_alive(
+    tx: Transaction, model: OpenModel, query: Array, k: int, settings: SearchSettings, labelled: int, excluded: Array
+) -> tuple[Array, Array]:
+    """Rank the cached copy, keep the winners that the live graph confirms, and fetch more until there are k."""
+    among = None if settings.candidates is None else model.rows_of(settings.candidates)
+    labels, found, scores = settings.node_labels, [], []
+    fetch = missing = k
+    while missing:
+        # Testing winners for a label is cheap when it is common. Once that costs as much as listing it, list it.
+        if labels and among is None and labelled <= max(_FEW_LABELLED, 4 * fetch):
+            among, labels = model.rows_of(tx.nodes(labels=labels).ids), None
+        rows, values = model.loaded.index.best(query, fetch, settings.metric, among, excluded)
+        passed = np.arange(len(rows))
+        if labels:
+            live = tx.nodes(model.loaded.ids[rows])
+            passed = passed[np.isin(model.loaded.ids[rows], live.ids[having_any(live.label_sets, labels)[live.labels]])]
+        passed = passed[model.confirmed(rows[passed])][:missing]
+        found.append(rows[passed])
+        scores.append(values[passed])
+        missing -= len(passed)
+        if len(rows) < fetch or not missing:
+            break
+        excluded, fetch = (
+            np.union1d(excluded, rows),
+            8 * fetch if labels else max(2 * missing, 4 * (fetch - len(passed))),
+        )
+    return joined(found, np.int64), joined(scores, np.float64)
+
+
+def _source(source: Any) -> tuple[Ids, Array | None]:
+    """Nodes, or else a vector. Null, as OPTIONAL MATCH leaves it, is no node."""
+    items = [source] if source is None or isinstance(source, Node) else source
+    items = items.tolist() if isinstance(items, np.ndarray) else items
+    if not isinstance(items, list):
+        raise NrlError(f"topK: source must be a node, a list of nodes or a vector, but it is {shown(source)}.")
+    if all(item is None or isinstance(item, Node) for item in items):
+        return node_ids(items), None
+    for position, item in enumerate(items):
+        if isinstance(item, bool) or not isinstance(item, numbers.Real) or not abs(float(item)) <= _FLOAT32_MAX:
+            raise NrlError(
+                f"topK: source must be all nodes or all finite numbers, but position {position} has {shown(item)}."
+            )
+    return np.empty(0, np.int64), np.array(items, np.float64)
+
+
+def _fitting(vector: Array, name: str, model: catalogue.Description) -> Array:
+    if len(vector) != model.dimension:
+        raise NrlError(
+            f"topK: the source vector has {len(vector)} numbers, and those of '{name}' have {model.dimension}."
+        )
+    if not vector.astype(np.float32).any():
+        raise NrlError("topK: the source vector is all zeros, so it has no direction.")
+    return vector
+
+
+def _mean(vectors: Array) -> Array:
+    return vectors.sum(axis=0, dtype=np.float64) / max(1, np.count_nonzero(vectors.any(axis=1)))
+
+
+def similarity(context: Context, a: Any, b: Any, config: Any = None) -> Table:
+    """Similarity.java answers the ordinary case itself, in the same way."""
+    config = as_config("similarity", config)
+    check_keys("similarity", config, ModelChoice)
+    name, tx = build("similarity", ModelChoice, config).model, context.session.tx
+    if a is None or b is None:
+        return {"similarity": [None]}
+
+    def cosine(entry: catalogue.Entry) -> float | None:
+        ids = np.array([a.id, b.id])
+        staged = read_column(tx, ids, catalogue.staged_property(name)) if entry.switched else (None, None)
+        x, y = (plain if new is None else new for new, plain in zip(staged, read_column(tx, ids, name), strict=True))
+        still_current(tx, entry)
+        if not all(isinstance(value, np.ndarray) for value in (x, y)):
+            catalogue.described(tx, entry)
+            return None
+        if len(x) != len(y):
+            raise NrlError(f"similarity: {a} has {len(x)} numbers in '{name}', and {b} has {len(y)}.")
+        x, y = x.astype(np.float64), y.astype(np.float64)
+        lengths = np.sqrt((x @ x) * (y @ y))
+        return float(np.clip(x @ y / lengths, -1, 1)) if 0 < lengths < np.inf else None
+
+    return {"similarity": [on_one_model(context.session, name, cosine)]}

@@ -1,0 +1,51 @@
+"""The one table of operations, which drives the engine, the library and the command line."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Table = Mapping[str, Any]  # a list or an array for each column; nodes are ids
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str  # in Cypher, after "nrl."
+    home: str  # module:function in this folder; the function takes a Context and the Cypher arguments
+    columns: tuple[str, ...]
+    node_columns: tuple[str, ...] = ()
+    writes: bool = False
+    long: bool = False  # may train, and so take a while
+    function: bool = False
+
+    def run(self, context: Any, arguments: Sequence[Any]) -> Table:
+        module, function = self.home.split(":")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), function)(context, *arguments)
+
+
+def as_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Table:
+    return {column: [row[column] for row in rows] for column in columns}
+
+
+_SIZES = ("model", "algorithm", "nodeCount", "relationshipCount", "embeddingDimension")
+MODEL_COLUMNS = (*_SIZES, "trainedAt", "notes", "configuration")
+_TRAINED = (*_SIZES, "readMillis", "computeMillis", "writeMillis", "notes", "configuration")
+_MEASURED = ("algorithm", "type", "metric", "value", "deviation", "count", "millis")
+METHOD_COLUMNS = ("name", "family", "summary", "needs", "parameters", "available")
+_VERSIONS = ("version", "pluginVersion", "neo4jVersion", "pythonVersion")
+_STATUS = ("healthy", *_VERSIONS, "transport", "enginePid", "maxConcurrency", "availableBytes", "cachedBytes", "notes")
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        Operation("embed", "embed:embed", _TRAINED, writes=True, long=True),
+        Operation("embed.stream", "embed:embed_stream", ("node", "embedding"), ("node",), long=True),
+        Operation("similarity", "search:similarity", ("similarity",), function=True),
+        Operation("topK", "search:top_k", ("node", "score", "rank"), ("node",)),
+        Operation("evaluate", "evaluate:evaluate", _MEASURED, long=True),
+        Operation("algorithms", "listings:algorithms", METHOD_COLUMNS),
+        Operation("models", "models:models", MODEL_COLUMNS),
+        Operation("drop", "models:drop", MODEL_COLUMNS, writes=True, long=True),
+        Operation("status", "listings:status", _STATUS),
+    )
+}
