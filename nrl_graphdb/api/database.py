@@ -140,6 +140,23 @@ class Database:
         with connection.transaction(write=False) as tx:
             return stored_embedding(BoltSession(connection, tx), model, key_property)
 
+    def load(self, files: Any = (), **options: Any) -> pd.DataFrame:
+        """Add the graph in a file or a list of files. docs/files.md lists the options."""
+        from nrl_graphdb.operations.loading import load
+
+        return pd.DataFrame([load(self.driver, self.database, files, progress=self.progress, **options)])
+
+    def export(
+        self, file: str | os.PathLike[str], model: str | None = None, key_property: str | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """Write a stored model's vectors to a file. The options are `format` and `skip_missing`."""
+        from nrl_graphdb.operations.export import export
+
+        def read() -> Embedding:
+            return self.vectors(model, key_property)
+
+        return pd.DataFrame([export(read, file, key_property, progress=self.progress, **options)])
+
     def close(self) -> None:
         if self._owns_driver:
             self.driver.close()
