@@ -12,20 +12,20 @@ MERGE (a:Character {name: link[0]})
 MERGE (b:Character {name: link[1]})
 MERGE (a)-[r:APPEARS_WITH]->(b) ON CREATE SET r.chapters = link[2]
 """
-QUERY = "MATCH (c:Character {name: 'Cosette'}) CALL nrl.topK(c, 5) YIELD node, score RETURN node.name AS name, score"
+_QUERY = "MATCH (c:Character {name: 'Cosette'}) CALL nrl.topK(c, 5) YIELD node, score RETURN node.name AS name, score"
 
 
 def demo() -> None:
     """Start a separate local Neo4j, embed the characters of Les Misérables and show who resembles whom."""
     import neo4j
     import networkx as nx
-    from nrl_graphdb.api.database import connect
-    from nrl_graphdb.cli.output import show
     from rich.console import Console
 
-    from nrl_graphdb.server.local import LocalServer, default_home, program
+    from nrl_graphdb.api.database import connect
+    from nrl_graphdb.cli.output import show
+    from nrl_graphdb.server.local import LocalServer, demo_home, program
 
-    server = LocalServer(default_home().with_name(f"{default_home().name}-demo"))
+    server = LocalServer(demo_home())
     print("Starting a Neo4j for the demo. The first start also fetches it and compiles the kernels.", flush=True)
     with Console(stderr=True).status("Starting"):
         found = _start(server)
@@ -45,7 +45,9 @@ def demo() -> None:
 
     print(f"\nOpen Neo4j Browser at {found.browser} and connect to {uri} as {found.user}.")
     print(f"  The password:     cat {shlex.quote(str(found.password_file))}")
-    print(f"  A query to try:   {QUERY}")
+    print(f"  A query to try:   {_QUERY}")
+    from_shell = [program(), "topk", "Character:name=Marius", "--home", str(server.home), "--database", "neo4j"]
+    print(f"  From the shell:   {shlex.join(from_shell)}")
     print(f"  Stop the server:  {server.command('stop')}")
     print(f"  Start it again:   {shlex.quote(program())} demo")
 

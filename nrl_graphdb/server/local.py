@@ -45,6 +45,10 @@ def default_home() -> Path:
     return Path(os.environ.get("NRL_HOME") or platformdirs.user_data_path("nrl-graphdb") / "server")
 
 
+def demo_home() -> Path:
+    return Path(f"{default_home().expanduser().resolve()}-demo")
+
+
 def program() -> str:
     """How to call this installation's `nrl`, which is not on the PATH when its environment is not active."""
     own = shutil.which("nrl", path=sysconfig.get_path("scripts"))
@@ -171,9 +175,8 @@ class LocalServer:
     def _boot(self, earlier: Choices, choices: Choices, password: str | None) -> None:
         version = choices.neo4j_version
         java = tools.find_java(jars.java_needed(version), f"Neo4j {version}")
-        for option, port in (("--bolt-port", choices.bolt_port), ("--http-port", choices.http_port)):
-            if not ports.is_free(port):
-                raise NrlError(f"Port {port} is in use or not open to you. Choose another with {option}.")
+        _check_port(choices.bolt_port, "--bolt-port")
+        _check_port(choices.http_port, "--http-port")
         flags = configuration.write(self.home / "conf" / "neo4j.conf", choices, java)
         plugin.install(self.home / "plugins")
         libraries = jars.neo4j(version)
@@ -258,6 +261,16 @@ class LocalServer:
             if time.monotonic() > deadline:
                 raise NrlError(f"Neo4j, process {process.pid}, is still stopping after {_PATIENCE} s. See {self._log}.")
             time.sleep(0.05)
+
+
+def _check_port(port: int, option: str) -> None:
+    if ports.is_free(port):
+        return
+    demo = LocalServer(demo_home())
+    if (process := demo._process()) and port in ports.held_by(process):
+        stop = demo.command("stop")
+        raise NrlError(f"Port {port} is in use by the demo. Choose another with {option}, or stop the demo: {stop}")
+    raise NrlError(f"Port {port} is in use or not open to you. Choose another with {option}.")
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -7,7 +7,9 @@ import subprocess
 from pathlib import Path
 
 import neo4j
+import pytest
 
+from nrl_graphdb.core.errors import NrlError
 from nrl_graphdb.server import ports
 from nrl_graphdb.server.local import LocalServer, program
 
@@ -46,6 +48,10 @@ def test_the_demo_keeps_to_itself_and_its_advice_works(tmp_path, monkeypatch):
                 assert len(driver.execute_query(advice("A query to try")).records) == 5
                 counts = "RETURN COUNT { (:Character) }, COUNT { ()-[:APPEARS_WITH]->() }"
                 assert tuple(driver.execute_query(counts).records[0]) == (77, 254)
+
+            assert "Cosette" in run(*shlex.split(advice("From the shell")))
+            with pytest.raises(NrlError, match=r"in use by the demo.*server stop --home"):
+                LocalServer(tmp_path / "another").start(own.choices().bolt_port)
 
             run(*shlex.split(advice("Stop the server")))
             assert own.status().pid is None
