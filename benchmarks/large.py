@@ -1,5 +1,6 @@
 """The speed of the default method, and of reading a graph, beside GDS and pycleora. Everyone gets 2 threads."""
 
+from collections.abc import Callable
 from typing import Any
 
 import nrl_graphdb as nrl
@@ -48,7 +49,7 @@ def _read(db: database.Running, local: bool) -> Timed:
     brief = {"embedding_dimension": 4, "walks_per_node": 1, "walk_length": 2, "concurrency": THREADS}
     with nrl.connect(db.driver, database="neo4j", local=local) as ours:
         return timed(
-            lambda: ours.embed("deepwalk", **brief).iloc[0], reset=db.drop_model, own_seconds=_phase("read_millis")
+            lambda: ours.embed("deepwalk", **brief).iloc[0], reset=db.drop_model, own_seconds=_phase("readMillis")
         )
 
 
@@ -56,7 +57,7 @@ def against_pycleora(report: Report) -> None:
     comparing.without_database(report, "auto", report.graph("blogcatalog"), "pycleora", times=2, floor=0.41)
 
 
-def _phase(column: str) -> Any:
+def _phase(column: str) -> Callable[[Any], float]:
     return lambda row: max(row[column], 1) / 1000  # a tiny graph can take less than the 1 ms that is counted
 
 

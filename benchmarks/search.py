@@ -13,6 +13,7 @@ from nrl_graphdb.core.arrays import Array
 from nrl_graphdb.core.errors import size
 
 _K, _QUERIES = 10, 300
+_WARM_UP = 2000  # queries, so that the JVM has compiled the index's code
 _OURS = "MATCH (n:Node {row: $row}) CALL nrl.topK(n, $k) YIELD node, score RETURN node.row, score"
 _NATIVE = """
 MATCH (n:Node {row: $row}) CALL db.index.vector.queryNodes('native', $k + 1, n.nrlEmbedding) YIELD node, score
@@ -26,13 +27,13 @@ _ROUNDING = 1e-6  # cosines closer than this are a tie in 32-bit floats
 
 
 def top_k(report: Report) -> None:
-    """Both sides search the same stored vectors from the same nodes, after as many other queries to warm up."""
+    """Both sides search the same stored vectors from the same nodes, after other queries to warm up."""
     name = report.graph("com-dblp")
     with database.holding(name) as server:
         with database.running(server) as db:
             db.embed("deepwalk", walksPerNode=1)
             vectors = normalize(db.vectors("nrlEmbedding").astype(np.float64))
-        sources = np.random.default_rng(0).choice(np.flatnonzero(vectors.any(axis=1)), 2 * _QUERIES)
+        sources = np.random.default_rng(0).choice(np.flatnonzero(vectors.any(axis=1)), _WARM_UP + _QUERIES)
         with database.running(server) as db:
             ours, our_recall, our_memory = _ask(db, _OURS, sources, vectors)
             db.rows(_INDEX)
@@ -65,9 +66,9 @@ def first_top_k(report: Report) -> None:
 def _ask(db: database.Running, query: str, sources: Array, vectors: Array) -> tuple[float, float, PeakMemory]:
     """The median time, the share of the true best that were found, and the memory."""
     with db.memory() as memory:
-        answers = [_one(db, query, int(source)) for source in sources][_QUERIES:]
+        answers = [_one(db, query, int(source)) for source in sources][_WARM_UP:]
     right = 0
-    for source, (_, found) in zip(sources[_QUERIES:], answers, strict=True):
+    for source, (_, found) in zip(sources[_WARM_UP:], answers, strict=True):
         cosines = vectors @ vectors[source]
         cosines[source] = -np.inf
         right += int((cosines[list(set(found))] >= np.partition(cosines, -_K)[-_K] - _ROUNDING).sum())
