@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.database import Running, running
 from benchmarks.datasets import DATA
-from benchmarks.report import Report, duration, main
+from benchmarks.report import Report, main
 from nrl_graphdb.operations.loading import load
 from nrl_graphdb.server import ports
 from nrl_graphdb.server.local import LocalServer
@@ -20,26 +20,26 @@ _LINK = "MATCH (a:Node {id: row.source}) MATCH (b:Node {id: row.target}) CREATE 
 
 def against_load_csv(report: Report) -> None:
     name = report.graph("com-dblp")
-    (ours, again), graph = _on_a_new_server(name, _ours, times=2)
-    (peer,), peers_graph = _on_a_new_server(name, _load_csv, times=1)
+    ours, graph = _on_a_new_server(name, _ours)
+    peer, peers_graph = _on_a_new_server(name, _load_csv)
     assert graph == peers_graph
-    report.faster(f"Loading {name}", ours, "LOAD CSV", peer, times=2)
-    report.add(f"Loading {name} again", "time", duration(again))
+    for run, state in enumerate(("a server just started", "a warm server")):
+        report.faster(f"Loading {name}", ours[run], "LOAD CSV", peer[run], times=2, measure=f"time on {state}")
 
 
-def _ours(db: Running, folder: Path) -> None:
-    load(db.driver, "neo4j", nodes=folder / "nodes.csv.gz", relationships=folder / "edges.csv.gz")
+def _ours(db: Running, folder: Path, label: str) -> None:
+    load(db.driver, "neo4j", nodes=folder / "nodes.csv.gz", relationships=folder / "edges.csv.gz", label=label)
 
 
-def _load_csv(db: Running, folder: Path) -> None:
-    db.rows("CREATE INDEX FOR (n:Node) ON (n.id)")
+def _load_csv(db: Running, folder: Path, label: str) -> None:
+    db.rows(f"CREATE INDEX FOR (n:{label}) ON (n.id)")
     db.rows("CALL db.awaitIndexes()")
-    db.rows(_ROWS.format(_NODE), file="file:///nodes.csv.gz")
-    db.rows(_ROWS.format(_LINK), file="file:///edges.csv.gz")
+    db.rows(_ROWS.format(_NODE.replace("Node", label)), file="file:///nodes.csv.gz")
+    db.rows(_ROWS.format(_LINK.replace("Node", label)), file="file:///edges.csv.gz")
 
 
-def _on_a_new_server(name: str, work: Callable[[Running, Path], None], times: int) -> tuple[list[float], list[int]]:
-    """The seconds of each run, and the numbers of nodes and relationships after the last."""
+def _on_a_new_server(name: str, work: Callable[[Running, Path, str], None]) -> tuple[list[float], list[int]]:
+    """The seconds of two runs, each under its own label, and the numbers of nodes and relationships after them."""
     with tempfile.TemporaryDirectory() as home:
         server = LocalServer(Path(home))
         server.start(*ports.unused(2), heap="1g")
@@ -47,9 +47,9 @@ def _on_a_new_server(name: str, work: Callable[[Running, Path], None], times: in
         with running(server) as db:
             folder = shutil.copytree(DATA / name, server.home / "import", dirs_exist_ok=True)
             seconds = []
-            for _ in range(times):
+            for label in ("First", "Second"):
                 start = time.perf_counter()
-                work(db, folder)
+                work(db, folder, label)
                 seconds.append(time.perf_counter() - start)
             return seconds, list(db.rows("RETURN COUNT { () }, COUNT { ()-->() }")[0])
 

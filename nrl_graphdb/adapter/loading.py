@@ -23,6 +23,7 @@ from neo4j.exceptions import Forbidden, TransientError
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from nrl_graphdb.adapter.bolt import Connection, translated
 from nrl_graphdb.adapter.cypher import BOOKKEEPING, any_of, quoted
 from nrl_graphdb.adapter.loading_values import Batches, Columns, comparable
 from nrl_graphdb.core.arrays import Array, Ids
@@ -66,11 +67,10 @@ Stage = Sequence[Statement]
 @contextmanager
 def opened(driver: neo4j.Driver, database: str | None) -> Iterator["Loader"]:
     def session() -> neo4j.Session:
-        # id() is deprecated, and every query would log that.
-        return driver.session(database=database, notifications_min_severity="OFF")
+        return Connection(driver, database).session(write=True)
 
     # Neo4j gives a deleted node's id to another only after older transactions end, so an idle one keeps ours true.
-    with session() as holder, holder.begin_transaction(timeout=0) as held, session() as working:
+    with translated(), session() as holder, holder.begin_transaction(timeout=0) as held, session() as working:
         held.run("RETURN 1").consume()
         yield Loader(working, session)
 
@@ -122,7 +122,7 @@ class Loader:
     def list_length(self, labels: Iterable[str], name: str) -> int | None:
         """The length of a list that some node with one of the labels has in a property."""
         value = f"n.{quoted(name)}"
-        query = f"MATCH (n{any_of(sorted(labels))}) WHERE {value} IS :: LIST<INTEGER | FLOAT> NOT NULL"
+        query = f"MATCH (n{any_of(sorted(labels))}) WHERE {value} IS :: LIST<ANY> NOT NULL"
         return next(iter(self._session.run(f"{query} RETURN size({value}) LIMIT 1").value()), None)
 
     def relationships(self, sources: Ids, types: Sequence[str], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
@@ -231,8 +231,8 @@ def create_relationships(
 def schedule(sources: Ids, targets: Ids) -> list[list[Array]]:
     """Positions of relationships in three stages of two lanes. The lanes of a stage share no node.
 
-    A commit locks and rewrites each node that it touches, so relationships are also put in breadth-first order, in which
-    a batch touches about half as many.
+    A commit locks and rewrites each node that it touches, so relationships are also put in breadth-first order, in
+    which a batch touches about half as many.
     """
     ends = pa.array(np.concatenate([sources, targets])).dictionary_encode().indices.to_numpy().reshape(2, -1)
     count = int(ends.max()) + 1

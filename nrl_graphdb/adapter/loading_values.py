@@ -53,10 +53,8 @@ class Columns:
         """The columns as c0, c1..., with `count` and these rows of `arrays`."""
         for part in filter(len, np.split(rows, np.flatnonzero(np.diff(self.costs[rows].cumsum() // BATCH_BYTES)) + 1)):
             parameters: dict[str, Any] = {f"c{i}": _listed(column, part) for i, column in enumerate(self._columns)}
-            yield (
-                part,
-                parameters | {name: array[part].tolist() for name, array in arrays.items()} | {"count": len(part)},
-            )
+            parameters |= {name: array[part].tolist() for name, array in arrays.items()}
+            yield part, parameters | {"count": len(part)}
 
     def comparable(self, rows: Array) -> list[Iterator[Any]]:
         return [map(comparable, _listed(column, rows)) for column in self._columns]
@@ -80,7 +78,9 @@ def comparable(value: Any) -> Any:
     if isinstance(value, neo4j.time.Duration):
         return value.months, (value.days * 86400 + value.seconds) * 10**9 + value.nanoseconds
     if isinstance(value, neo4j.time.DateTime | datetime.datetime):
-        return str(value.date()), comparable(value.time()), value.utcoffset()
+        # A pandas Timestamp counts only the nanoseconds beyond its microseconds.
+        part = 1000 * getattr(value, "microsecond", 0) + getattr(value, "nanosecond", 0)
+        return str(value.date()), value.hour, value.minute, value.second, part, value.utcoffset()
     if isinstance(value, neo4j.time.Time | neo4j.time.Date):
         return value.to_native()
     return bytes(value) if isinstance(value, bytearray) else value
@@ -90,7 +90,17 @@ def _listed(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, Features):
         part = column.matrix[rows]
         return [row.tolist() if some else None for row, some in zip(part.toarray(), np.diff(part.indptr), strict=True)]
-    return column[rows].tolist() if isinstance(column, np.ndarray) else column.take(rows).to_pylist()
+    if isinstance(column, np.ndarray):
+        return column[rows].tolist()
+    cells = column.take(rows).to_pylist()
+    return _with_offsets(cells) if getattr(getattr(column.type, "value_type", column.type), "tz", None) else cells
+
+
+def _with_offsets(value: Any) -> Any:
+    """The driver can crash the interpreter on a ZoneInfo, so a moment travels with its offset instead."""
+    if isinstance(value, list):
+        return list(map(_with_offsets, value))
+    return value and value.astimezone(datetime.timezone(value.utcoffset()))
 
 
 def _sizes(column: Property) -> Any:

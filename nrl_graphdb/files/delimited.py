@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from nrl_graphdb.files.tables import Column, Origin, ReadOptions, Sheet, text_co
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _COMMENT = ("#", "%", "//")
-_TOP_LINES = 200  # in which the header must be
+_TOP_LINES, _TOP_CHARACTERS = 200, 200_000  # in which the header must be
 _CHUNK = 500  # rows that are Python objects at one time; more would keep the garbage collector busy
 
 
@@ -36,7 +36,7 @@ def read(text: str, origin: Origin, wanted: str | None, options: ReadOptions) ->
     if "\0" in text:
         raise origin.error("it holds zero bytes, so it is not plain text. If it is UTF-16, give --encoding utf-16.")
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
-    top = list(islice(_lines(text), _TOP_LINES))
+    top = list(islice(_lines(text[:_TOP_CHARACTERS]), _TOP_LINES))
     layout = _find_header(top, origin, wanted, options) or _guess_layout(_lines(text), origin, options)
     columns, origin = _cells(text, layout, origin)
     sheet = Sheet(origin, layout.header or list(options.columns), columns, decimal_comma=layout.separator == ";")
@@ -75,20 +75,21 @@ def _find_header(top: list[str], origin: Origin, wanted: str | None, options: Re
     content = [number for number, line in enumerate(top) if not _is_blank(line) and not _is_comment(line)]
     # An edge list may have its header in the last comment above the data.
     comment = [number for number in range(content[0] if content else 0) if _is_comment(top[number])][-1:]
-    found = []
+    found: list[tuple[bool, bool, int, bool, int, _Layout]] = []
     for number in content[:10] + comment:
         line = top[number].lstrip("#% ") if number in comment else top[number]
         for separator in _SEPARATORS:
             cells = _split(line, separator)
             names = [options.rename.get(cell, cell) for cell in cells]
-            kind = headers.kind_of(names, wanted) or headers.kind_of(names)
-            below = [len(_split(top[later], separator)) for later in content if later > number][:3]
-            fits = len(cells) in below or not below
+            if not (kind := headers.kind_of(names, wanted) or headers.kind_of(names)):
+                continue
+            below = [top[later] for later in content if later > number][:3]
+            fits = not below or any(len(_split(row, separator)) == len(cells) for row in below)
             # Words of a title, a comment or a name are not headings.
             prose = separator == " " and (kind == headers.NODES or number > content[0] or not fits)
-            if kind and not prose and (number not in comment or (fits and len(cells) > 1)):
+            if not prose and (number not in comment or (fits and len(cells) > 1)):
                 layout = _Layout(separator if len(cells) > 1 else ",", len(cells), names, number + 1, number in comment)
-                found.append((number in comment, not fits, number, len(found), layout))
+                found.append((number in comment, not fits, number, len(cells) == 1, len(found), layout))
     if not found:
         return None
     layout = min(found)[-1]
@@ -96,13 +97,18 @@ def _find_header(top: list[str], origin: Origin, wanted: str | None, options: Re
     rows = [line for line in titles if sum(map(bool, _split(line, layout.separator))) == layout.width > 1]
     if len(rows) > 1 or (titles and options.columns):
         raise origin.error(f"line {layout.start} looks like a header, but rows stand above it. Put the header first.")
-    if titles:
-        origin.note(f"skipped {counted(len(titles), 'line')} above the header, from {shown(titles[0].strip())}.")
+    _skip_titles(titles, origin)
     return layout
 
 
+def _skip_titles(titles: list[str], origin: Origin) -> None:
+    if titles:
+        origin.note(f"skipped {counted(len(titles), 'line')} above the table, from {shown(titles[0].strip())}.")
+
+
 def _guess_layout(lines: Iterable[str], origin: Origin, options: ReadOptions) -> _Layout:
-    sample = list(islice((line for line in lines if not _is_blank(line) and not _is_comment(line)), 20))
+    numbered = dict(islice((pair for pair in enumerate(lines) if not (_is_blank(pair[1]) or _is_comment(pair[1]))), 20))
+    sample = list(numbered.values())
     if not sample:
         raise origin.error("it has no rows.")
     if all(re.fullmatch(r"[^\s,]+\s+[^\s,]+\s+\{.*\}\s*", line) for line in sample):
@@ -115,8 +121,13 @@ def _guess_layout(lines: Iterable[str], origin: Origin, options: ReadOptions) ->
     separator = " " if numeric else max("\t;|,", key=share.__getitem__)
     if share[separator] <= 0.5 < share[" "] and len(options.columns) != 1:
         separator = " "
-    width = max((index + 1 for index, cell in enumerate(splits[separator][0]) if cell), default=1)
-    return _Layout(separator, len(options.columns) or width)
+    # A title has no separator. One word alone may be half a row, which must be reported.
+    titles = list(takewhile(lambda line: separator not in line and " " in line.strip(), sample[:-1]))
+    titles = titles if share[separator] > 0.5 and separator != " " else []
+    _skip_titles(titles, origin)
+    width = max((index + 1 for index, cell in enumerate(splits[separator][len(titles)]) if cell), default=2)
+    width = max(width, 2) if share[separator] > 0.5 else width
+    return _Layout(separator, len(options.columns) or width, start=list(numbered)[len(titles)])
 
 
 def _records(text: str, layout: _Layout, origin: Origin) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
@@ -161,7 +172,7 @@ def _records(text: str, layout: _Layout, origin: Origin) -> Iterator[tuple[Seque
             elif "".join(row).strip():
                 raise NrlError(
                     f"{origin.file}, line {number}: expected {counted(width, 'cell')} separated by"
-                    f" {_SEPARATORS.get(layout.separator, 'spaces')}, as in the {'header' if header else 'first row'},"
+                    f" {_SEPARATORS.get(layout.separator, 'spaces')}, as in the {'header' if header else 'other rows'},"
                     f" but found {len(row)}: {shown(layout.separator.join(row))}."
                 )
             number += 1 + len(re.findall(r"\r\n?|\n", " ".join(row)))

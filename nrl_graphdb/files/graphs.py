@@ -120,13 +120,15 @@ def _xml(data: bytes, origin: Origin, name: str, namespace: str) -> tuple[Elemen
         root = ElementTree.fromstring(data.lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise origin.error(f"it is not valid XML: {error}.") from None
+    if root.tag.rpartition("}")[2] != name:
+        raise origin.error(f"it must start with <{name}>. Does its name end as its format's does?")
     theirs = root.tag.removesuffix(name)
     for element in root.iter():  # each version and writer has its own namespace, or none
         tag = element.tag.removeprefix(theirs)
         element.tag = tag if tag.startswith("{") else f"{{{namespace}}}{tag}"
     graphs = root.findall("{*}graph")
-    if theirs == root.tag or len(graphs) != 1:
-        raise origin.error(f"it must hold one <graph> in <{name}>, and it holds {len(graphs)}.")
+    if len(graphs) != 1:
+        raise origin.error(f"it must hold one <graph>, and it holds {len(graphs)}.")
     ids = Counter(node.get("id") for node in root.iter(f"{{{namespace}}}node"))
     for node, count in ids.items():
         if not node or count > 1:
@@ -146,7 +148,7 @@ def _tables(parse: Callable[[], Any], origin: Origin, format_name: str) -> list[
     try:
         with warnings.catch_warnings(action="ignore"):
             graph = parse()
-    except (nx.NetworkXError, ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+    except Exception as error:  # NetworkX meets a malformed file with errors of every kind
         cause = f"unexpected {error}" if isinstance(error, KeyError) else error
         raise origin.error(f"it is not valid {format_name}: {cause}") from None
     edges = list(graph.edges(data=True))

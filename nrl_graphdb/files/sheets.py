@@ -1,5 +1,6 @@
 """From a sheet of cells to a table of nodes or relationships."""
 
+import math
 import re
 
 import pyarrow as pa
@@ -59,6 +60,8 @@ def table_of(sheet: Sheet, wanted: str | None) -> Table:
     key, ids = roles["id"]
     if key.name in properties:
         raise origin.error(f"two columns are called '{key.name}'.")
+    if len(ids) > 2 and ids[-1].as_py().casefold().endswith(("total", "sum")) and any(map(_sums, properties.values())):
+        raise origin.error("this is a row of totals, not a node. Delete it.", len(ids) - 1)
     if label := re.search(r"\blabel\s*:\s*['\"]?([^,'\"]+)", key.options):
         labels.append(text_column([label[1].strip()] * len(ids)))
     joined = pc.binary_join_element_wise(*labels, text_column([";"])[0], null_handling="replace") if labels else None
@@ -83,6 +86,12 @@ def _kind(sheet: Sheet, wanted: str | None) -> str:
         f"it needs {needs}, and its header is {shown(', '.join(sheet.headings))}. {advice} which column is which,"
         f" as in --rename NAME={'id' if wanted == NODES else 'source'}."
     )
+
+
+def _sums(column: Property) -> bool:
+    if not isinstance(column, pa.Int64Array | pa.DoubleArray) or not (last := column[-1].as_py()):
+        return False
+    return math.isclose(last, pc.sum(column[:-1]).as_py() or 0)
 
 
 def _names(column: Column, cell: str, origin: Origin) -> Column:
@@ -110,10 +119,19 @@ def _property(heading: Heading, cell: str, column: Column, sheet: Sheet, kind: s
         return name, values.declared(column, name, origin, "datetime" if timed else heading.declared, heading.listed)
     if not values.is_text(column) or heading.role == "id":
         return name, column
-    if kind == RELATIONSHIPS and (name == "weight" or (name == "time" and values.all_numbers(column.drop_null()[:1]))):
-        return name, values.numbers(column, name, origin)
-    if marked:
+    numeric = kind == RELATIONSHIPS and (
+        name == "weight" or (name == "time" and values.all_numbers(column.drop_null()[:1]))
+    )
+    if marked and not numeric:
         return name, column  # both formats define a column with no type as text
+    if sheet.decimal_comma and (row := values.may_be_thousands(column)) is not None:
+        doubt = f"the point in {column[row]} may separate thousands. If it is a decimal point, head it {name}:float."
+        if numeric:
+            raise origin.error(f"in a file with semicolons, {doubt} If not, take it out.", row)
+        origin.note(f"'{name}' stays text, since {doubt}")
+        return name, column
+    if numeric:
+        return name, values.numbers(column, name, origin)
     if kind == NODES and name == "label":
         return name, values.classes(column, name, origin, sheet.typed)
     if kind == NODES and name == "features":

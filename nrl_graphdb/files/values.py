@@ -19,6 +19,11 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _WHOLE = r"0|-?[1-9]\d*"
 # No leading zero or plus sign, as postcodes and telephone numbers have, and no code such as 12E4.
 _PLAIN_NUMBER = rf"{_WHOLE}|-?(0|[1-9]\d*)?\.\d+([eE][+-]?\d+)?|-?[1-9][eE][+-]\d+"
+_GROUPED = "[+-]?(\\d+|[1-9]\\d?\\d?([{group}\xa0\u202f]\\d\\d\\d)+)([{point}]\\d+)?([eE][+-]?\\d+)?"
+_NUMBER_LIKE = r"\W?\d[\d.,'/\x{a0}\x{202f}-]*\W?|\d\d? \pL{3,9} \d{4}"
+_DATE = r"[1-9]\d{3}-\d\d-\d\d"
+_MOMENT = rf"{_DATE}[T ]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?"
+_DATES = {_DATE: pa.date32(), _MOMENT: pa.timestamp("us"), rf"{_MOMENT}(Z|\+00:00)": pa.timestamp("us", "UTC")}
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N"]
 _FEATURE = rf"\d{{1,18}}(:{_NUMBER})?"
 _WHOLE_TYPES = {"byte", "short", "int", "integer", "long"}
@@ -46,12 +51,16 @@ def inferred(column: Column, name: str, origin: Origin, decimal_comma: bool = Fa
     if present.null_count == len(column):
         return column
     typed = _exact_numbers(_with_points(present) if decimal_comma else present)
-    if typed is None and _misfit(present, r"[1-9]\d{3}-\d\d-\d\d") is None:
-        typed = _cast(present, pa.date32())
+    for pattern, kind in _DATES.items():
+        if typed is None and _misfit(present, pattern) is None:
+            typed = _cast(present, kind)
     if typed is None:
-        odd = _misfit(present, _NUMBER)
-        if odd is not None and 2 * _fits(present, r"\W?[\d.,' ]*\d\W?").true_count > len(present.drop_null()):
-            origin.note(f"'{name}' stays text, since {origin.place(odd)} has {shown(column[odd].as_py())}.")
+        odd = _misfit(present, f"{_NUMBER}|{_DATE}")
+        if odd is not None and 2 * _fits(present, _NUMBER_LIKE).true_count > len(present.drop_null()):
+            origin.note(
+                f"'{name}' stays text, since {origin.place(odd)} has {shown(column[odd].as_py())}. Numbers are written"
+                " as 1234.5 and dates as 2024-01-31."
+            )
         return column
     if missing := present.null_count - column.null_count:
         origin.note(f"'{name}' has {counted(missing, 'cell')} such as NA or NULL, which set no property.")
@@ -62,8 +71,10 @@ def numbers(column: Column, name: str, origin: Origin, kind: str = "") -> Column
     """A column that must hold numbers. `kind` is 'whole', 'float', or empty for whichever fits."""
     text = pc.replace_substring_regex(_with_points(column), r"^\+", "")
     if kind == "whole":
-        text = pc.replace_substring_regex(text, r"\.0*$", "")  # pandas writes whole numbers so beside empty cells
+        text = pc.replace_substring_regex(text, r"\.0$", "")  # pandas writes whole numbers so beside empty cells
     odd = _misfit(text, r"-?\d+" if kind == "whole" else _NUMBER)
+    if odd is not None:  # in a column of decimal commas, the cell to name is the one that is no number at all
+        odd = _misfit(text, r"-?[\d.,]*\d") or odd
     if odd is None:
         if kind != "float" and (whole := _cast(text, pa.int64())) is not None:
             return whole
@@ -128,7 +139,7 @@ def features(column: Column, name: str, origin: Origin) -> Property:
 def split(column: Column) -> Column:
     """Lists from cells with ';' between the items."""
     tidy = pc.replace_substring_regex(pc.utf8_trim(column, "; "), r"\s*;[\s;]*", ";")
-    return pc.split_pattern(blank_to_null(tidy), ";")
+    return pc.split_pattern(blank_to_null(tidy), ";").cast(pa.large_list(pa.large_string()))
 
 
 def storable(column: Column, name: str, origin: Origin) -> Column:
@@ -201,11 +212,21 @@ def _cast(column: Column, kind: Any) -> Column | None:
 
 
 def _with_points(column: Column) -> Column:
-    """Decimal commas as points, if some cell shows that they do not separate thousands."""
-    commas = _fits(column, r"[+-]?\d+,\d+([eE][+-]?\d+)?").true_count
-    if commas == _fits(column, r"[+-]?[1-9]\d{0,2},\d{3}").true_count or _fits(column, r".*\..*").true_count:
+    """1,234.5, 1.234,5 or 0,5 as plain numbers, if the column as a whole can be read in just one of the two ways."""
+    if _misfit(column, _NUMBER) is None:
         return column
-    return pc.replace_substring(column, ",", ".")
+    readings = [
+        pc.replace_substring(pc.replace_substring_regex(column, f"[{group}\xa0\u202f]", ""), point, ".")
+        for group, point in (",.", ".,")
+        if _misfit(column, _GROUPED.format(group=group, point=point)) is None
+    ]
+    return readings[0] if readings and readings[0].equals(readings[-1]) else column
+
+
+def may_be_thousands(column: Column) -> int | None:
+    """A row such as 1.234, if no other cell shows that the point is a decimal one."""
+    pointed = pc.match_substring(column, ".")
+    return first(pointed) if _misfit(column, r"[+-]?(\d+|[1-9]\d{0,2}\.\d{3})") is None else None
 
 
 def _exact_numbers(column: Column) -> Column | None:

@@ -14,13 +14,13 @@ def export(
     read: Callable[[], Embedding],
     file: str | os.PathLike[str],
     key_property: str | None,
-    format_name: str | None = None,
+    format: str | None = None,
     skip_missing: bool = False,
     progress: Progress = quiet,
 ) -> dict[str, Any]:
     """`read` gives the vectors by their keys. It is called only once the file's name and folder have passed."""
     path = Path(file)
-    chosen = vectors.format_of(path, format_name)
+    chosen = vectors.format_of(path, format)
     progress("reading", 0)
     embedding, key = read(), key_property or "elementId"
     count, notes = vectors.write(embedding, path, chosen, key, skip_missing=skip_missing, progress=progress)

@@ -93,6 +93,10 @@ def load(
         "relationshipsMatched": sum(len(each.new) for each in links) - new_links,
         "labels": sorted({name for block in blocks for name in block.labels}),
         "types": sorted({name for each in links for name in each.types}),
+        "nodeProperties": list(
+            dict.fromkeys(n for block in blocks for n in (block.table.key, *block.table.properties))
+        ),
+        "relationshipProperties": list(dict.fromkeys(name for each in links for name in each.columns.names)),
         "millis": round(1000 * (time.perf_counter() - started)),
         "notes": notes,
     }

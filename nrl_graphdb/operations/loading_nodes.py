@@ -89,9 +89,10 @@ def keep_spaces_apart(blocks: Sequence[Block], notes: list[str]) -> None:
 def find_existing(block: Block, loader: Loader, known: Sequence[Population], taken: set[int]) -> None:
     """A row means the node with its id and its labels, or failing that with more or fewer of them."""
     table = block.table
-    found = list(loader.nodes(block.labels, table.key, table.ids)) if len(table.ids) else []
+    found = list(loader.nodes(block.labels | {DEFAULT_LABEL}, table.key, table.ids)) if len(table.ids) else []
     rows = pc.index_in(text_column([text for _, text, _ in found]), table.ids).to_pylist()
-    wanted, exact = [block.label_sets[kind] for kind in block.kinds.tolist()] if found else [], {}
+    wanted = [block.label_sets[kind] for kind in block.kinds.tolist()] if found else []
+    exact: dict[int, bool] = {}
     doubtful = set()
     for (node, _, labels), row in zip(found, rows, strict=True):
         if row is None or node in taken or not (labels <= wanted[row] or wanted[row] <= labels):
@@ -108,6 +109,14 @@ def find_existing(block: Block, loader: Loader, known: Sequence[Population], tak
             f"the database has several :{':'.join(sorted(wanted[row]))} nodes whose {table.key} is"
             f" {shown(table.ids[row].as_py())}. Merge them, or load under another --label.",
             row,
+        )
+    plain = [
+        row for (*_, labels), row in zip(found, rows, strict=True) if labels == {DEFAULT_LABEL} and row is not None
+    ]
+    if beside := int(np.count_nonzero(block.ids[plain] == NEW)):
+        table.origin.note(
+            f"made {counted(beside, 'node')} beside :{DEFAULT_LABEL} nodes with the same id. If an edge list made those,"
+            " delete them and load it again."
         )
     taken.update(block.ids[block.ids != NEW].tolist())
     spaces = {each.space for each in known if each.key == table.key and each.label_sets & set(block.label_sets)}
