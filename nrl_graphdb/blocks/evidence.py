@@ -17,6 +17,8 @@ CELLS = 2**20
 NODES = 512  # that are all compared with each other
 THEMES = 8
 SURE = 3.0  # standard errors that an effect must exceed
+FULL_EFFECT = 0.7  # deviations by which nearby nodes differ from chance in a property that counts in full
+FEW_LINKS = 5
 LEAST_WEIGHT = 0.14
 THEMED_WEIGHT = 0.3  # of a property with themes, where there are no links to judge it by
 SHARED_WEIGHT = 0.5  # of a property that agrees only with other properties
@@ -36,7 +38,8 @@ def holders(matrix: Matrix) -> Mask:
 
 def weigh(matrices: Mapping[str, Matrix], links: Links, run: Run) -> dict[str, Evidence]:
     """The evidence for each encoded property."""
-    effects = {}
+    # The more links a node has, the less its attributes add to them.
+    effects, room = {}, min(1, (FEW_LINKS / links.typical_degree) ** 0.5)
     drawn: tuple[Mask, list[tuple[Array, Array]]] | None = None
     for done, (name, matrix) in enumerate(matrices.items()):
         run.progress("Weighing attributes", done / len(matrices))
@@ -44,14 +47,14 @@ def weigh(matrices: Mapping[str, Matrix], links: Links, run: Run) -> dict[str, E
         if drawn is None or not np.array_equal(drawn[0], held):
             drawn = held, _pairs(links, held, run)
         near, far = (_excess(matrix, *pairs, run) for pairs in drawn[1])
-        effects[name] = _saturate(max(abs(near), far) / 0.2), near
+        effects[name] = room * _saturate(max(abs(near), far) / FULL_EFFECT), near
     # The others are smoothed along with a property that follows the links, which magnifies them.
     least = LEAST_WEIGHT / (1 + max(linked for linked, _ in effects.values()))
     least = min(max(least, 2.5 / links.graph.node_count**0.5), 1)  # a small graph proves little either way
     found, shared = {}, _among_properties(matrices, run)
     for done, (name, (linked, likeness)) in enumerate(effects.items()):
         run.progress("Looking for themes", done / len(matrices))
-        weight = max(linked, SHARED_WEIGHT * shared[name], least)
+        weight = max(linked, room * SHARED_WEIGHT * shared[name], least)
         themes = _themes(matrices[name], run) if weight < 1 else None
         if themes is not None and not links.strengths.nnz:
             weight = max(weight, THEMED_WEIGHT)

@@ -74,8 +74,11 @@ def _from_rows(matrix: Vectors, centre: Array | None) -> tuple[Array, Array]:
     return values, matrix.T @ (vectors / np.sqrt(values))
 
 
-def join(views: Sequence[View], rank: int, run: Run) -> Vectors:
-    """The weighted views side by side, reduced to at most `rank` columns, in rows of length 1."""
+def join(views: Sequence[View], rank: int, run: Run, loud: float = np.inf) -> Vectors:
+    """The weighted views side by side, reduced to at most `rank` columns, in rows of length 1.
+
+    Directions that hold more than the share `loud` of the whole are toned down.
+    """
     count, width = len(views[0][1]), sum(view.shape[1] for _, view in views)
 
     def side_by_side(rows: Array | slice) -> Vectors:
@@ -83,7 +86,8 @@ def join(views: Sequence[View], rank: int, run: Run) -> Vectors:
             return views[0][1][rows]
         return unit(np.hstack([np.float32(weight) * view[rows] for weight, view in views]))
 
-    directions = np.ascontiguousarray(principal(side_by_side(sample(count, run)), rank, run)[1])
+    values, directions = principal(side_by_side(sample(count, run)), rank, run)
+    directions = np.ascontiguousarray(directions * (1 + values / values.sum() / loud) ** -0.25, dtype=np.float32)
     out = empty(count, directions.shape[1])
     by_rows(lambda rows: unit(np.matmul(side_by_side(rows), directions, out=out[rows])), count, width, run)
     return out

@@ -45,6 +45,12 @@ class Links:
     def degrees(self) -> Array:
         return np.diff(self.strengths.indptr)
 
+    @property
+    def typical_degree(self) -> float:
+        """The geometric mean over the nodes that have links, which hubs do not sway."""
+        linked = self.degrees[self.degrees > 0]
+        return float(np.exp(np.log(linked).mean())) if len(linked) else 1.0
+
     @cached_property
     def totals(self) -> Array:
         """The strength of all of each node's links."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nrl_graphdb.blocks.factorise import eigen, join, sample, whitening
-from nrl_graphdb.blocks.links import Links
+from nrl_graphdb.blocks.links import Links, stochastic
 from nrl_graphdb.blocks.products import by_rows, empty, gram, multiply, noise, normalise, unit
 from nrl_graphdb.core.arrays import Array, Sparse, Vectors
 from nrl_graphdb.core.run import Run
@@ -12,6 +12,7 @@ from nrl_graphdb.core.run import Run
 PANEL = 64  # columns that go through a sparse product together
 MOST_STEPS = 10
 LEAST_RATIO = 0.5  # a region that is visited less than this share of chance is simply far away
+STRAY = 0.05  # a link whose degrees multiply to this share of the squared mean degree counts half
 DAMPING = 0.9
 FAINT = 1 / 64  # a direction with a smaller share of the smoothed attributes is mostly noise
 
@@ -48,14 +49,15 @@ def find_regions(links: Links, contexts: Vectors, count: int, run: Run) -> Array
 
 def regional(links: Links, regions: Array, rank: int, run: Run) -> Vectors:
     """DeepWalk's matrix (Qiu et al., 2018) with regions in place of context nodes, reduced to `rank` columns."""
-    return join([(1, normalise(_visits(links, regions, run), run))], rank, run)
+    return join([(1, normalise(_visits(links, regions, run), run))], rank, run, loud=0.05)
 
 
 def _visits(links: Links, regions: Array, run: Run) -> Vectors:
     """The log of how much more often than by chance a walk from each node visits each region."""
     nodes, count = len(regions), int(regions.max()) + 1
-    shares = np.maximum(np.bincount(regions, links.totals) / links.totals.sum(), 1e-12)
-    emphasis, window, width = (shares**0.1).astype(np.float32), _window(links.degrees), min(PANEL, count)
+    step, totals = _credible(links)
+    shares = np.maximum(np.bincount(regions, totals) / totals.sum(), 1e-12)
+    emphasis, window, width = (shares**0.1).astype(np.float32), _window(links), min(PANEL, count)
     out, here, there = empty(nodes, count), empty(nodes, width), empty(nodes, width)
 
     def keep_logs(rows: slice) -> None:
@@ -71,15 +73,24 @@ def _visits(links: Links, regions: Array, run: Run) -> Vectors:
         for done, weight in enumerate(window[::-1].tolist()):  # Horner's rule
             run.progress("Following links", (first + (last - first) * done / len(window)) / count)
             here.reshape(-1)[cells] += weight * arrivals
-            here, there = multiply(links.step, here, run, out=there), here
+            here, there = multiply(step, here, run, out=there), here
         by_rows(keep_logs, nodes, width, run)
     return out
 
 
-def _window(degrees: Array) -> Array:
+def _credible(links: Links) -> tuple[Sparse, Array]:
+    """The step and the totals once links between marginal nodes are discounted, since wrong links land there."""
+    degrees, strengths = links.degrees, links.strengths
+    sizes = (degrees / degrees[degrees > 0].mean()).astype(np.float32)
+    expected = np.repeat(sizes, degrees) * sizes[strengths.indices]
+    expected /= expected + STRAY
+    credible = sparse.csr_array((strengths.data * expected, strengths.indices, strengths.indptr), shape=strengths.shape)
+    return stochastic(credible), credible.sum(axis=1)
+
+
+def _window(links: Links) -> Array:
     """The weight of each step. Walks go a little further than the typical distance between two nodes."""
-    linked = degrees[degrees > 0]
-    distance = np.log(len(linked)) / max(np.log(linked).mean(), 0.1)
+    distance = np.log(np.count_nonzero(links.degrees)) / np.log(max(links.typical_degree, 1.1))
     weights = np.ones(int(np.clip(round(1.4 * distance), 4, MOST_STEPS)))
     weights[0] = 1 / 3  # single links are the noisiest evidence
     return weights / weights.sum()

@@ -38,7 +38,8 @@ def analyse(graph: Links, run: Run) -> Spectrum:
     clarity = np.clip((np.abs(values) / 2 - 1) / CLEAR, 0, 1)
     # The largest eigenvalue only reflects the degrees.
     order = 1.0 if links.nnz < SPARSE_DEGREE * linked else float(clarity[:-1].max(initial=0))
-    clarity *= np.square(values / np.abs(values[:-1]).max(initial=2))  # a contrast is minor beside a stronger likeness
+    clarity = np.maximum(clarity, 1 - order)  # where nothing is clear, a faint contrast may be all there is
+    clarity *= (values / np.abs(values[:-1]).max(initial=2)) ** 4  # a contrast is minor beside a stronger likeness
     opposed = (values < 0) & (clarity > 0)
     if not opposed.any():
         return Spectrum(order, None)

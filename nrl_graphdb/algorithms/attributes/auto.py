@@ -13,7 +13,7 @@ from nrl_graphdb.core.errors import NrlError
 from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.run import Run
 
-DETAIL = 0.9  # the weight of local detail beside that of the regions
+DETAIL = 1.0  # the weight of local detail beside that of the regions
 EXAMPLES = 8192  # trained nodes from which the placing of new ones is learned
 
 
@@ -98,7 +98,7 @@ class Auto(Algorithm):
         """The number of regions, and how many columns are learned from them and from attributes."""
         rank = min(max(self.embedding_dimension, 32), 512)
         affordable = 2**20 // max(graph.node_count, 1) * 64  # 256 MiB for a row of regions at each node
-        return min(graph.node_count, 1024, max(256, 2 * rank, affordable)), rank, min(rank, 128)
+        return min(graph.node_count, max(256, 2 * rank, min(768, affordable))), rank, min(rank, 128)
 
 
 def _under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
