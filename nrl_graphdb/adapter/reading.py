@@ -1,6 +1,6 @@
 """Reads a selection into a Graph, in parts, so that nothing holds an object for each relationship."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from nrl_graphdb.adapter import schema
-from nrl_graphdb.adapter.cypher import BOOKKEEPING, any_of, as_weight, by_id, quoted
-from nrl_graphdb.adapter.port import Links, Nodes, Transaction, joined
+from nrl_graphdb.adapter.assembly import ends_of, having_any, of_nodes, with_links
+from nrl_graphdb.adapter.cypher import any_of, as_weight, by_id, quoted
+from nrl_graphdb.adapter.port import Links, Transaction
 from nrl_graphdb.adapter.properties import missing_property, read_column
-from nrl_graphdb.adapter.rows import ABSENT, Rows
 from nrl_graphdb.adapter.selection import Selection
 from nrl_graphdb.adapter.user_query import query_links
-from nrl_graphdb.core.arrays import Array, Ids, Mask
+from nrl_graphdb.core.arrays import Array, Ids
 from nrl_graphdb.core.errors import NrlError, closest, shown
-from nrl_graphdb.core.graph import MAX_NODES, Graph, present
+from nrl_graphdb.core.graph import Graph, present
 from nrl_graphdb.core.weights import usable, weighted
 
 
@@ -37,8 +37,8 @@ def read_graph(tx: Transaction, selection: Selection, notes: list[str]) -> Graph
         if not links:
             raise NrlError("relationshipQuery returned no rows, so there is nothing to learn from.")
         if only is None and not selection.node_labels:
-            only = _ends(links)
-    graph = _nodes(tx.nodes(only, selection.node_labels if only is None else None), selection.node_labels)
+            only = ends_of(links)
+    graph = of_nodes(tx.nodes(only, selection.node_labels if only is None else None), selection.node_labels)
     if not graph.node_count:
         empty = only is None and not selection.node_labels
         raise NrlError(f"There is nothing to embed: the {'database is empty' if empty else 'selection has no nodes'}.")
@@ -46,7 +46,7 @@ def read_graph(tx: Transaction, selection: Selection, notes: list[str]) -> Graph
         graph = _in_key_order(tx, graph, selection.key_property)
 
     weight_key = selection.relationship_weight_property
-    graph, weights, given = _linked(
+    graph, weights, given = with_links(
         graph, links or tx.relationships(graph.node_ids, selection.relationship_types, weight_key)
     )
     if weights is not None and given is not None:
@@ -73,19 +73,13 @@ def read_surroundings(tx: Transaction, selection: Selection, ids: Ids) -> Graph:
             ids=ids,
         )
         links = [_of_one_type(row, key is not None) for row in rows]
-    graph, weights, given = _linked(_nodes(tx.nodes(np.union1d(ids, _ends(links))), selection.node_labels), links)
+    graph, weights, given = with_links(
+        of_nodes(tx.nodes(np.union1d(ids, ends_of(links))), selection.node_labels), links
+    )
     if weights is not None and given is not None:
         weights = np.where(given, weights, 1.0)
         graph = replace(graph, weights=weights).with_relationships(usable(weights) & (weights > 0))
     return _with_properties(tx, graph, selection, strict=False)
-
-
-def having_any(label_sets: Sequence[Sequence[str]], labels: Iterable[str] | None) -> Mask:
-    """Which label sets belong to users' nodes with any of the labels, or with any at all for None."""
-    wanted = None if labels is None else set(labels)
-    return np.array(
-        [BOOKKEEPING not in own and (wanted is None or not wanted.isdisjoint(own)) for own in label_sets], bool
-    )
 
 
 def _of_one_type(row: Mapping[str, Any], has_weights: bool) -> Links:
@@ -94,27 +88,6 @@ def _of_one_type(row: Mapping[str, Any], has_weights: bool) -> Links:
     return Links(
         np.array(row["sources"]), np.array(row["targets"]), np.zeros(count, np.int32), [row["type"]], *weighing
     )
-
-
-def _ends(links: Sequence[Links]) -> Ids:
-    return np.unique(joined([np.union1d(part.sources, part.targets) for part in links], np.int64))
-
-
-def _numbered(codes: Array, names: Sequence[Any]) -> tuple[Array, tuple[Any, ...]]:
-    """Number the names that are used in sorted order, which does not depend on the transport or on the store."""
-    used = sorted({names[code] for code in np.flatnonzero(np.bincount(codes, minlength=len(names))).tolist()})
-    numbers = {name: number for number, name in enumerate(used)}
-    return np.array([numbers.get(name, 0) for name in names], dtype=np.int32)[codes], tuple(used)
-
-
-def _nodes(scan: Nodes, labels: Sequence[str] | None) -> Graph:
-    keep = having_any(scan.label_sets, labels)[scan.labels]
-    ids, first = np.unique(scan.ids[keep], return_index=True)
-    if len(ids) > MAX_NODES:
-        raise NrlError(f"The selection has {len(ids):,} nodes, and the limit is {MAX_NODES:,}.")
-    codes, label_sets = _numbered(scan.labels[keep][first], [tuple(sorted(own)) for own in scan.label_sets])
-    none = np.empty(0, np.int32)
-    return Graph(node_ids=ids, sources=none, targets=none, labels=codes, label_sets=label_sets)
 
 
 def _in_key_order(tx: Transaction, graph: Graph, key: str) -> Graph:
@@ -139,30 +112,6 @@ def _in_key_order(tx: Transaction, graph: Graph, key: str) -> Graph:
                 f" both have {shown(keys[a])}."
             )
     return replace(graph, node_ids=graph.node_ids[order], labels=graph.labels[order])
-
-
-def _linked(graph: Graph, links: Iterable[Links]) -> tuple[Graph, Array | None, Mask | None]:
-    """The graph with those of the links whose ends it has, and their unchecked weights."""
-    rows = Rows(graph.node_ids)
-    numbers: dict[str, int] = {}
-    sources, targets, types, weights, given = [], [], [], [], []
-    for part in links:
-        starts, ends = rows.of(part.sources), rows.of(part.targets)
-        inside = (starts != ABSENT) & (ends != ABSENT)
-        keep = slice(None) if inside.all() else inside
-        sources.append(starts[keep])
-        targets.append(ends[keep])
-        types.append(
-            np.array([numbers.setdefault(n, len(numbers)) for n in part.type_names], np.int32)[part.types[keep]]
-        )
-        if part.weights is not None and part.given is not None:
-            weights.append(part.weights[keep])
-            given.append(part.given[keep])
-    codes, names = _numbered(joined(types, np.int32), list(numbers))
-    graph = replace(
-        graph, sources=joined(sources, np.int32), targets=joined(targets, np.int32), types=codes, type_names=names
-    )
-    return (graph, joined(weights, np.float64), joined(given, bool)) if weights else (graph, None, None)
 
 
 def _with_properties(tx: Transaction, graph: Graph, selection: Selection, strict: bool) -> Graph:

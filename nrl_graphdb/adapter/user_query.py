@@ -57,17 +57,21 @@ def _wrapped(text: str, columns: list[str], filtered: bool) -> str:
     """Only ids leave the database, not the nodes with all their properties. An end that is no node becomes -1."""
     preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
     body = text.removeprefix(preamble).rstrip().rstrip(";")
-    # Passing through a list hides an end's type from the compiler, so that we can word the error.
     ends = ", ".join(
-        f"[x IN [{end}, 0] | CASE WHEN x IS :: NODE THEN id(x) ELSE -1 END][0] AS {end}" for end in _COLUMNS[:2]
+        f"CASE WHEN {_untyped(end)} IS :: NODE THEN id({_untyped(end)}) ELSE -1 END AS {end}" for end in _COLUMNS[:2]
     )
     kind = "type" if "type" in columns else "null"
-    weight = as_weight("[weight, 0, ''][0]") if "weight" in columns else "null"
+    weight = as_weight(_untyped("weight")) if "weight" in columns else "null"
     where = " WHERE source IN $nrlTouching OR target IN $nrlTouching" if filtered else ""
     return (
         f"{preamble} CALL () {{\n{body}\n}} WITH * WHERE source IS NOT NULL AND target IS NOT NULL"
         f" WITH {ends}, {kind} AS type, {weight} AS weight{where} RETURN source, target, type, weight"
     )
+
+
+def _untyped(column: str) -> str:
+    """Hides a column's type from the compiler, so that a wrong one gets our message and not one about our wrapping."""
+    return f"{{value: {column}}}.value"
 
 
 def _links(setting: str, cells: list[Any], has_weights: bool) -> Links:

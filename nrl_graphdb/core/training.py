@@ -1,9 +1,12 @@
 """The one way to fit an algorithm, with the guarantees that all methods share."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nrl_graphdb.core.algorithm import Algorithm, Input
 from nrl_graphdb.core.embedding import Embedding
@@ -11,8 +14,24 @@ from nrl_graphdb.core.errors import NrlError, counted
 from nrl_graphdb.core.graph import Graph, present
 from nrl_graphdb.core.run import Run
 
-# BLAS limits are global, and Numba's default thread pool aborts the process on concurrent calls.
 _ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """BLAS sums in an order that depends on its thread count, so it gets one, and work is spread by Run.map.
+
+    That limit is global, so one computation runs at a time.
+    """
+    with _ONE_AT_A_TIME, _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 - SciPy brings its own BLAS, which must be loaded to be found
+
+    return ThreadpoolController()
 
 
 def train(algorithm: Algorithm, graph: Graph, run: Run) -> Embedding:
@@ -31,10 +50,7 @@ def train(algorithm: Algorithm, graph: Graph, run: Run) -> Embedding:
     if loops := int(np.count_nonzero(graph.sources == graph.targets)):
         run.notes.append(f"Left out {counted(loops, 'self-loop')}.")
 
-    import scipy.linalg  # noqa: F401 - SciPy brings its own BLAS, which must be loaded to be limited
-
-    # BLAS sums in an order that depends on its thread count, so parallel work goes through Run.map or a kernel.
-    with _ONE_AT_A_TIME, threadpool_limits(limits=1, user_api="blas"):
+    with repeatable():
         fitted = algorithm.fit(graph if learnable.all() else graph.with_nodes(learnable), run)
 
     vectors = np.ascontiguousarray(fitted.vectors, dtype=np.float32)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic
 
-from nrl_graphdb.adapter.reading import having_any
+from nrl_graphdb.adapter.assembly import having_any
 from nrl_graphdb.adapter.selection import Content, Features
 from nrl_graphdb.core.algorithm import Algorithm, Input, lookup
 from nrl_graphdb.core.errors import NrlError, closest, shown

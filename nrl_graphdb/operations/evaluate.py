@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nrl_graphdb.adapter import catalogue
+from nrl_graphdb.adapter.assembly import ends_of, with_links
 from nrl_graphdb.adapter.port import Transaction
-from nrl_graphdb.adapter.reading import _ends, _linked, read_graph
+from nrl_graphdb.adapter.reading import read_graph
 from nrl_graphdb.adapter.selection import Selection
 from nrl_graphdb.adapter.user_query import UNTYPED, query_links
 from nrl_graphdb.core.errors import NrlError
@@ -69,7 +70,7 @@ def _read_with_test(tx: Transaction, selection: Selection, query: str, notes: li
     if selection.relationship_query and selection.nodes is None and not selection.node_labels:
         # A node that only the test links reach is a case that methods must face, not one to drop.
         trained = query_links(tx, "relationshipQuery", selection.relationship_query, parameters)
-        selection = replace(selection, nodes=_ends([*links, *trained]))
+        selection = replace(selection, nodes=ends_of([*links, *trained]))
     graph = read_graph(tx, selection, notes)
-    test = _linked(Graph(node_ids=graph.node_ids, sources=graph.sources[:0], targets=graph.targets[:0]), links)[0]
+    test = with_links(Graph(node_ids=graph.node_ids, sources=graph.sources[:0], targets=graph.targets[:0]), links)[0]
     return graph, replace(test, types=None, type_names=()) if test.type_names == (UNTYPED,) else test

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nrl_graphdb.adapter import catalogue, schema
+from nrl_graphdb.adapter.assembly import having_any
 from nrl_graphdb.adapter.port import Node, Transaction, joined
 from nrl_graphdb.adapter.properties import read_column
-from nrl_graphdb.adapter.reading import having_any
 from nrl_graphdb.adapter.selection import names_or_all, node_ids
 from nrl_graphdb.core.arrays import Array, Ids
 from nrl_graphdb.core.errors import NrlError, shown

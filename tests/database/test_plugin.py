@@ -31,8 +31,8 @@ def terminate_training(driver):
 
 @pytest.mark.every_version
 def test_the_procedures_are_the_table_of_operations(driver):
-    listed = "YIELD name, mode, returnDescription AS r WHERE name STARTS WITH 'nrl.' RETURN name, mode, [c IN r | c.name] AS r"
-    declared = {row["name"]: (row["mode"], tuple(row["r"])) for row in run(driver, f"SHOW PROCEDURES {listed}")}
+    listed = "SHOW PROCEDURES YIELD name, mode, returnDescription AS columns WHERE name STARTS WITH 'nrl.'"
+    declared = {row["name"]: (row["mode"], tuple(c["name"] for c in row["columns"])) for row in run(driver, listed)}
     assert declared == {
         f"nrl.{name}": ("WRITE" if operation.writes else "READ", operation.columns)
         for name, operation in OPERATIONS.items()
@@ -59,8 +59,8 @@ def test_cypher_as_users_write_it(driver):
     assert value(driver, "MATCH (a {id: 3}) RETURN nrl.similarity(a, null)") is None
     same = "CALL nrl.embed.stream('deepwalk') YIELD node, embedding WHERE embedding = node.nrlEmbedding RETURN count(*)"
     assert value(driver, same) == 90
-    some = "MATCH (n:N) WHERE n.id < 30 WITH collect(n) AS nodes CALL nrl.embed('deepwalk', {nodes: nodes}) YIELD nodeCount"
-    assert value(driver, f"{some} RETURN nodeCount") == len(stored(driver)) == 30
+    some = "MATCH (n:N) WHERE n.id < 30 WITH collect(n) AS nodes CALL nrl.embed('deepwalk', {nodes: nodes})"
+    assert value(driver, f"{some} YIELD nodeCount RETURN nodeCount") == len(stored(driver)) == 30
     assert {"auto", "deepwalk", "node2vec"} <= {row["name"] for row in run(driver, "CALL nrl.algorithms()")}
     (status,) = run(driver, "CALL nrl.status()")
     assert (status["healthy"], status["version"], status["pluginVersion"]) == (True, nrl.__version__, nrl.__version__)

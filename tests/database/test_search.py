@@ -87,7 +87,8 @@ def test_vectors_follow_their_nodes_to_other_ids(db, vectors):
 def test_a_new_node_is_placed_by_its_links(db, vectors):
     run(
         db.driver,
-        "MATCH (a {id: 31}), (b {id: 32}) CREATE (a)-[:R]->(n:N {id: 100})-[:R]->(b), (n)-[:R]->(:N {id: 101}), (:N {id: 102})",
+        "MATCH (a {id: 31}), (b {id: 32}) CREATE (a)-[:R]->(n:N {id: 100})-[:R]->(b),"
+        " (n)-[:R]->(:N {id: 101}), (:N {id: 102})",
     )
     expected = brute_force(vectors, np.mean([vectors[31], vectors[32]], axis=0), 10)[0]
     assert top(db, 100) == top(db, 101) == expected
@@ -101,7 +102,8 @@ def test_a_new_node_is_placed_by_its_links(db, vectors):
     [
         {"relationship_types": ["R"], "relationship_weight_property": "w", "node_labels": ["N"]},
         {
-            "relationship_query": "MATCH (source:N)-[r]->(target:N) WHERE type(r) = $t RETURN source, target, r.w AS weight",
+            "relationship_query": "MATCH (source:N)-[r]->(target:N) WHERE type(r) = $t"
+            " RETURN source, target, r.w AS weight",
             "query_parameters": {"t": "R"},
         },
     ],

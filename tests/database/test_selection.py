@@ -42,7 +42,8 @@ def test_a_key_repeats_results_after_a_reload(db, algorithm):
         run(
             db.driver,
             "UNWIND $keys AS key CREATE (n:$(CASE key % 3 WHEN 0 THEN 'A' ELSE 'B' END) {id: key, kind: 'k' + key % 7})"
-            " WITH n ORDER BY n.id WITH collect(n) AS nodes UNWIND $pairs AS p WITH nodes[p[0]] AS a, nodes[p[1]] AS b, p"
+            " WITH n ORDER BY n.id WITH collect(n) AS nodes"
+            " UNWIND $pairs AS p WITH nodes[p[0]] AS a, nodes[p[1]] AS b, p"
             " CREATE (a)-[:$('T' + p[0] % 2) {w: 0.1 * (p[1] % 5 + 1)}]->(b)",
             keys=random.permutation(1500).tolist(),
             pairs=random.permutation(pairs).tolist(),
@@ -104,7 +105,8 @@ def test_a_relationship_query(db):
     planted(db.driver)
     query = (
         "CYPHER 5 MATCH (source)-[r]->(target) WHERE target.id < $below AND $day > date('2020-01-01') // all of them\n"
-        "RETURN source, target, type(r) AS type UNION ALL MATCH (source {id: 0}) RETURN source, null AS target, 'X' AS type;"
+        "RETURN source, target, type(r) AS type"
+        " UNION ALL MATCH (source {id: 0}) RETURN source, null AS target, 'X' AS type;"
     )
     parameters = {"below": 30, "day": datetime.date(2021, 1, 1)}
     assert vectors(db, relationship_query=query, query_parameters=parameters) == vectors(db, nodes=range(30))
@@ -150,8 +152,9 @@ def test_a_query_only_reads_the_graph(db, query, message):
 
 VALUES = (
     "{text: 'group ' + g, flag: g = 1, day: date('2020-01-01') + duration({years: g}), spot: point({x: g, y: 2}),"
-    " moment: datetime('2020-01-01T10:00:00.123456789[Europe/Oslo]') + duration({days: 100 * g}), span: duration({months: g}),"
-    " hour: localtime('01:00') + duration({hours: 6 * g}), place: point({latitude: 10 * g, longitude: 5}), size: 1.5 * g,"
+    " moment: datetime('2020-01-01T10:00:00.123456789[Europe/Oslo]') + duration({days: 100 * g}),"
+    " hour: localtime('01:00') + duration({hours: 6 * g}), place: point({latitude: 10 * g, longitude: 5}),"
+    " span: duration({months: g}), size: 1.5 * g,"
     " tags: ['t' + g, 'all'], counts: [g, 1, 3 - g], vector: [0.5 * g, 1.0], days: [date({year: 2000 + g})], none: []}"
 )
 

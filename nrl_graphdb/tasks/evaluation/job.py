@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from statistics import fmean, stdev
 
-from threadpoolctl import threadpool_limits
-
 from nrl_graphdb.core.graph import Graph
 from nrl_graphdb.core.run import Run
-from nrl_graphdb.core.training import _ONE_AT_A_TIME
+from nrl_graphdb.core.training import repeatable
 from nrl_graphdb.tasks.evaluation.links import LinkProtocol
 from nrl_graphdb.tasks.evaluation.nodes import Classification, Clustering
 from nrl_graphdb.tasks.evaluation.plan import (
@@ -25,8 +23,7 @@ from nrl_graphdb.tasks.evaluation.protocol import Measure, Protocol, Trainer
 def evaluate(plan: Plan, graph: Graph, test: Graph | None, run: Run) -> list[Row]:
     """`graph` has its relationships as stored, and every candidate's attributes. `test` has the links to hide."""
     rows = []
-    # As in training: BLAS sums depend on its thread count, and its limit is global.
-    with _ONE_AT_A_TIME, threadpool_limits(limits=1, user_api="blas"):
+    with repeatable():
         protocol = _protocol(plan, graph, test, run)
         for candidate in plan.candidates:
             trainer = Trainer(candidate, _named(run, candidate.title))

@@ -42,6 +42,8 @@ final class Call implements Iterator<Row> {
     private Iterator<Row> rows = Collections.emptyIterator();
     private Long wantsMore;
     private boolean finished;
+    // A failed query terminates the caller's transaction, and the engine is about to say why in the user's terms.
+    private boolean queryFailed;
 
     private Call(Engine engine, GraphDatabaseService db, Transaction tx, TerminationGuard guard) {
         this.engine = engine;
@@ -86,7 +88,9 @@ final class Call implements Iterator<Row> {
                     engine.send("reply", number, wantsMore, null);
                     wantsMore = null;
                 }
-                guard.check();
+                if (!queryFailed) {
+                    guard.check();
+                }
                 List<?> message = inbox.poll(100, TimeUnit.MILLISECONDS);
                 if (message != null) {
                     handle(message);
@@ -111,7 +115,7 @@ final class Call implements Iterator<Row> {
 
     private void handle(List<?> message) {
         switch ((String) message.get(0)) {
-            case "request" -> answer(message, parts -> primitive(tx, message, parts));
+            case "request" -> queryFailed |= !answer(message, parts -> primitive(tx, message, parts));
             case "rows" -> {
                 wantsMore = (Long) message.get(2);
                 rows = Row.of(tx, (Map<?, ?>) message.get(3));
@@ -142,15 +146,17 @@ final class Call implements Iterator<Row> {
         return new Primitives(transaction, parts).run((String) request.get(4), arguments);
     }
 
-    private void answer(List<?> request, Function<Consumer<Object>, Object> work) {
+    private boolean answer(List<?> request, Function<Consumer<Object>, Object> work) {
         Long id = (Long) request.get(2);
         try {
             engine.send("reply", number, id, work.apply(part -> engine.send("part", number, id, part)));
+            return true;
         } catch (RuntimeException | LinkageError | VirtualMachineError e) {
             if (e instanceof RuntimeException original) {
                 failures.put(id, original);
             }
             engine.send("failure", number, id, e.getMessage() == null ? e.toString() : e.getMessage(), retryable(e));
+            return false;
         }
     }
 

@@ -40,7 +40,7 @@ public final class Procedures {
     /** The embedding is a float[], which only an Object field can carry without boxing it. */
     public record Embedded(Node node, Object embedding) {}
 
-    @Procedure(name = "nrl.embed.stream", eager = true)
+    @Procedure(name = "nrl.embed.stream", mode = Mode.READ, eager = true)
     @Description("Learn a vector for each node and return it, writing nothing.")
     public Stream<Embedded> embedStream(
             @Name(value = "algorithm", defaultValue = "auto") String algorithm,
@@ -65,7 +65,7 @@ public final class Procedures {
 
     public record Ranked(Node node, Double score, Long rank) {}
 
-    @Procedure("nrl.topK")
+    @Procedure(name = "nrl.topK", mode = Mode.READ)
     @Description("The k nodes most similar to a node, to the mean of a list of nodes, or to a vector. Exact.")
     public Stream<Ranked> topK(
             @Name("source") Object source,
@@ -79,7 +79,7 @@ public final class Procedures {
     public record Measured(
             String algorithm, String type, String metric, Double value, Double deviation, Long count, Long millis) {}
 
-    @Procedure(name = "nrl.evaluate", eager = true)
+    @Procedure(name = "nrl.evaluate", mode = Mode.READ, eager = true)
     @Description("Compare algorithms on held-out classes or links, beside a baseline, writing nothing.")
     public Stream<Measured> evaluate(
             @Name("task") String task,
@@ -94,7 +94,7 @@ public final class Procedures {
             String name, String family, String summary, List<String> needs, Map<String, Object> parameters,
             Boolean available) {}
 
-    @Procedure("nrl.algorithms")
+    @Procedure(name = "nrl.algorithms", mode = Mode.READ)
     @Description("The algorithms and their settings.")
     public Stream<Method> algorithms() {
         return call("algorithms").map(r -> new Method(
@@ -111,7 +111,7 @@ public final class Procedures {
         }
     }
 
-    @Procedure("nrl.models")
+    @Procedure(name = "nrl.models", mode = Mode.READ)
     @Description("The models in this database.")
     public Stream<Model> models() {
         return call("models").map(Model::of);
@@ -128,7 +128,7 @@ public final class Procedures {
             String transport, Long enginePid, Long maxConcurrency, Long availableBytes, Long cachedBytes,
             List<String> notes) {}
 
-    @Procedure("nrl.status")
+    @Procedure(name = "nrl.status", mode = Mode.READ)
     @Description("Versions and health.")
     public Stream<Status> status() {
         return call("status").map(r -> new Status(

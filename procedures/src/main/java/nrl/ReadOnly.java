@@ -3,6 +3,7 @@ package nrl;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicReference;
 import org.neo4j.graphdb.Result;
 import org.neo4j.graphdb.Transaction;
 import org.neo4j.procedure.Internal;
@@ -16,9 +17,19 @@ public final class ReadOnly {
 
     static void run(Transaction tx, Runnable work) {
         String ticket = UUID.randomUUID().toString();
-        WAITING.put(ticket, work);
+        AtomicReference<RuntimeException> failure = new AtomicReference<>();
+        WAITING.put(ticket, () -> {
+            try {
+                work.run();
+            } catch (RuntimeException e) {
+                failure.set(e); // or Neo4j would blame the procedure below
+                throw e;
+            }
+        });
         try (Result result = tx.execute("CALL nrl.internal.readOnly($ticket)", Map.of("ticket", ticket))) {
             result.forEachRemaining(row -> {});
+        } catch (RuntimeException e) {
+            throw failure.get() == null ? e : failure.get();
         } finally {
             WAITING.remove(ticket);
         }
