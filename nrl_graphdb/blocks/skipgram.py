@@ -11,17 +11,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from nrl_graphdb.blocks.draws import alias_table, new_key, stream
-from nrl_graphdb.blocks.simd import LANES, aligned_zeros
-from nrl_graphdb.blocks.skipgram_gradients import POOL, Piece, packed_width, shapes
-from nrl_graphdb.blocks.skipgram_steps import CLAIMED, COUNTERS, TALLIES, Model, Updates, work
+from nrl_graphdb.blocks.simd import LANES, LINE, aligned_zeros
+from nrl_graphdb.blocks.skipgram_gradients import POOL, new_piece, packed_width, piece_bytes
+from nrl_graphdb.blocks.skipgram_steps import CLAIMED, COUNTERS, TALLIES, Model, Space, Updates, work
 from nrl_graphdb.core.arrays import Array, Vectors
 from nrl_graphdb.core.jit import kernel
 from nrl_graphdb.core.run import Run, cores
 
 _BATCH_TOKENS = 2**21  # walks are made in batches of about this size, and then forgotten
 _TASK_TOKENS = 2**17  # the most that one thread makes before it can be cancelled
-_USUAL_PAIRS = 8800  # that a node is in, given 10 walks of 80 and a window of 10
-MAXW = 512
+_USUAL_PAIRS = 16_000  # a node that is in this many pairs learns at the stated rate
+_STEP_WALKS = 512  # more would feed more threads, but their vectors would leave the cache before they are updated
 
 
 class Corpus(Protocol):
@@ -38,7 +38,7 @@ class Corpus(Protocol):
         """
 
     def visits(self) -> Array:
-        """About how often each node occurs in the whole corpus."""
+        """About how often each node occurs in the whole corpus, not counting walks of a single node."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,14 +69,16 @@ class SkipGram:
             for future in futures:
                 future.result()
 
-        def learn(piece: Piece, tallies: Array, walks: Array, first: int) -> None:
-            while not work(model, updates, piece, tallies, walks, first, counters):
+        def learn(space: Space, walks: Array, first: int) -> None:
+            while not work(model, updates, space, walks, first, counters):
                 time.sleep(5e-5)
 
         try:
             if initial is None:
-                key, rows = new_key(run.random(2)), layout.width and -(-_BATCH_TOKENS // layout.width)
-                scatter = partial(_randomise, model.vectors, self.dimension, key, rows)
+                key, rows = new_key(run.random(2)), -(-_BATCH_TOKENS // layout.width)
+                # A node that gets few updates could not outgrow a large random start.
+                spreads = np.minimum(4 / model.boosts, 1)
+                scatter = partial(_randomise, model.vectors, self.dimension, spreads, key, rows)
                 finish((partial(scatter, row) for row in range(0, corpus.node_count, rows)), 0)
             else:
                 model.vectors[:, : self.dimension] = initial
@@ -89,22 +91,31 @@ class SkipGram:
                     (partial(corpus.fill, first + at, made[at : at + share]) for at in range(0, count, share)), first
                 )
                 counters[:] = 0
-                finish((partial(learn, *space, walks, first) for space in spaces), first)
+                finish((partial(learn, space, walks, first) for space in spaces), first)
         finally:
             counters[CLAIMED] = 2**62  # past every task, so that threads stop after the one in hand
             pool.shutdown(cancel_futures=True)
         model.vectors[~model.met] = 0
         return np.ascontiguousarray(model.vectors[:, : self.dimension])
 
+    def estimate(self, node_count: int, walk_count: int, length: int) -> int:
+        """Bytes that `train` needs at its peak on all cores, with its result."""
+        layout = _Layout(self, node_count, walk_count, length, cores())
+        row = layout.width + (self.dimension if layout.width > self.dimension else 0)
+        space = piece_bytes(*layout.piece_sizes) + 4 * layout.tokens + 4 * layout.tallies
+        updates = 4 * layout.pieces * layout.tokens * (2 + packed_width(layout.width))
+        return (4 * row + 64) * node_count + 4 * layout.batch * length + updates + layout.threads * (space + 2**15)
+
     def _model(self, corpus: Corpus, run: Run, layout: "_Layout") -> Model:
         visits = corpus.visits()
         noise = visits**0.75
         # As under Adagrad, a node that takes part in few pairs takes larger steps.
-        pairs = visits * min(self.window + 1, corpus.length - 1)
-        rates = self.rate * np.sqrt(_USUAL_PAIRS / np.maximum(pairs, 1))
+        pairs = visits * np.clip(visits.sum() / corpus.count - 1, 1, self.window + 1)
+        boosts = np.sqrt(_USUAL_PAIRS / np.maximum(pairs, 1))
         return Model(
             vectors=aligned_zeros(corpus.node_count, layout.width),
-            rates=rates.astype(np.float32),
+            boosts=boosts.astype(np.float32),
+            rate=float(self.rate),
             met=np.zeros(corpus.node_count, dtype=np.bool_),
             noise=alias_table(np.array([0, len(noise)]), np.arange(len(noise), dtype=np.int32), noise / noise.sum()),
             key=new_key(run.random(1)),
@@ -129,13 +140,15 @@ class _Layout:
         self.stretches = -(-(length - 1) // min(max(step_tokens // LANES, 16), 128))
         self.span = -(-(length - 1) // self.stretches)
         self.piece_count = -(-walk_count // LANES) * self.stretches
-        self.pieces = min(max(step_tokens // (LANES * (self.span + 1)), 1), MAXW // LANES)
+        pieces = min(max(step_tokens // (LANES * (self.span + 1)), 1), _STEP_WALKS // LANES)
+        self.pieces = pieces // 8 * 8 or 1 << pieces.bit_length() - 1  # a number that threads can share evenly
         self.threads = min(threads, cores(), self.pieces)
         step_walks = LANES * self.pieces
         self.batch = min(max(_BATCH_TOKENS // (length * step_walks), 1) * step_walks, _round_up(walk_count, LANES))
         positions = min(self.span + reach, length)
+        self.tallies = min(node_count, TALLIES)
         self.tokens = positions * LANES
-        self.shapes = shapes(self.width, positions, reach, samples=min(max(settings.negatives, 4), POOL))
+        self.piece_sizes = (self.width, positions, reach, min(max(settings.negatives, 4), POOL))
 
     def updates(self) -> Updates:
         return Updates(
@@ -145,17 +158,13 @@ class _Layout:
             directions=aligned_zeros(self.pieces, self.tokens, packed_width(self.width)),
         )
 
-    def space(self) -> tuple[Piece, Array]:
-        piece = Piece(
-            nodes=np.zeros(self.tokens, dtype=np.int32),
+    def space(self) -> Space:
+        return Space(
+            piece=new_piece(*self.piece_sizes),
             ranks=np.zeros(self.tokens, dtype=np.uint32),
-            places=np.zeros(self.tokens, dtype=np.int64),
-            rows=np.zeros(self.tokens, dtype=np.int64),
-            cursors=np.zeros(self.threads + 18, dtype=np.int64),
-            pool_nodes=np.zeros(POOL, dtype=np.int32),
-            **{name: aligned_zeros(*shape) for name, shape in self.shapes.items()},
+            cursors=np.zeros(self.threads + 2 + LINE, dtype=np.int64),  # with room, so threads share no cache line
+            tallies=np.zeros(self.tallies, dtype=np.int32),
         )
-        return piece, np.zeros(TALLIES, dtype=np.int32)
 
 
 def _round_up(number: int, unit: int) -> int:
@@ -163,8 +172,8 @@ def _round_up(number: int, unit: int) -> int:
 
 
 @kernel(_nrt=False)
-def _randomise(vectors: Array, dimension: int, key: Any, rows: int, first: int) -> None:
-    scale = np.float32(2.0**-32 / math.sqrt(dimension))
+def _randomise(vectors: Array, dimension: int, spreads: Array, key: Any, rows: int, first: int) -> None:
     for row in range(first, min(first + rows, len(vectors))):
+        scale = np.float32(spreads[row] * 2.0**-32 / math.sqrt(dimension))
         for column in range(dimension):
             vectors[row, column] = np.float32(np.int32(stream(key, row * dimension + column))) * scale

@@ -11,6 +11,7 @@ where z is a random node. A few samples of z estimate that expectation poorly, s
 (the mean sigmoid) times (the mean of a larger pool of z): a control variate, which removes most of the noise.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,6 @@ class Piece(NamedTuple):
 
     nodes: Array  # by token; -1 after the end of a walk
     places: Array  # by token: where in the output its direction goes
-    ranks: Array  # by token, and
-    cursors: Array  # by part: for the caller's sorting
     weights: Array  # of a pair of nodes 1, 2, ... steps apart
     pool_nodes: Array
     lengths: Array  # by token: the length of its gradient, an output
@@ -50,7 +49,7 @@ def packed_width(width: int) -> int:
     return -(-width // (4 * LANES)) * LANES
 
 
-def shapes(width: int, positions: int, reach: int, samples: int) -> dict[str, tuple[int, ...]]:
+def _shapes(width: int, positions: int, reach: int, samples: int) -> dict[str, tuple[int, ...]]:
     """The shape of each float32 array of a Piece."""
     ring = 1 << (min(positions, BLOCK + 2 * reach) - 1).bit_length()
     return {
@@ -62,6 +61,22 @@ def shapes(width: int, positions: int, reach: int, samples: int) -> dict[str, tu
         "pushes": (BLOCK, samples + 2, LANES),
         "sums": (BLOCK, packed_width(width) * 4 // LANES, TILE),
     }
+
+
+def new_piece(width: int, positions: int, reach: int, samples: int) -> Piece:
+    """Room for pieces of up to these sizes."""
+    return Piece(
+        nodes=np.zeros(positions * LANES, dtype=np.int32),
+        places=np.zeros(positions * LANES, dtype=np.int64),
+        rows=np.zeros(positions * LANES, dtype=np.int64),
+        pool_nodes=np.zeros(POOL, dtype=np.int32),
+        **{name: simd.aligned_zeros(*shape) for name, shape in _shapes(width, positions, reach, samples).items()},
+    )
+
+
+def piece_bytes(width: int, positions: int, reach: int, samples: int) -> int:
+    """The size of `new_piece`."""
+    return 20 * positions * LANES + 4 * (POOL + sum(map(math.prod, _shapes(width, positions, reach, samples).values())))
 
 
 @kernel(_nrt=False)

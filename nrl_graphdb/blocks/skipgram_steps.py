@@ -27,7 +27,8 @@ class Model(NamedTuple):
     """What is learned, and how."""
 
     vectors: Array  # rows are padded with zeros to whole registers
-    rates: Array  # by node
+    rate: float
+    boosts: Array  # by node: what its rate is multiplied by
     met: Array  # by node: whether it has had a gradient
     noise: Array  # the alias table of negative samples
     key: Any
@@ -48,10 +49,17 @@ class Updates(NamedTuple):
     directions: Array
 
 
+class Space(NamedTuple):
+    """What one thread works in."""
+
+    piece: Piece
+    ranks: Array  # by token: its position when sorted by part
+    cursors: Array  # by part
+    tallies: Array
+
+
 @kernel(_nrt=False)
-def work(
-    model: Model, updates: Updates, piece: Piece, tallies: Array, walks: Array, first: int, counters: Array
-) -> bool:
+def work(model: Model, updates: Updates, space: Space, walks: Array, first: int, counters: Array) -> bool:
     """Do tasks for the walks numbered from `first` until none is left (true) or none is ready for a while (false).
 
     A task is claimed only when it can start, so no thread waits for one that is not working.
@@ -70,10 +78,10 @@ def work(
         if waited < _PATIENCE and simd.atomic_replace(counters, CLAIMED, ticket, ticket + 1):
             number = step * pieces
             if task >= pieces:
-                left = 1 - (before + number) / model.piece_count
-                _apply(model, updates, tallies, task - pieces, min(pieces, count - number), left)
+                rate = model.rate * (1 - (before + number) / model.piece_count)
+                _apply(model, updates, space.tallies, task - pieces, min(pieces, count - number), rate)
             elif number + task < count:
-                _compute(model, updates, piece, walks, number + task, stream(model.key, before + number + task), task)
+                _compute(model, updates, space, walks, number + task, stream(model.key, before + number + task), task)
             simd.atomic_increment(counters, DONE)
             waited = 0
     return False
@@ -86,7 +94,9 @@ def _part(node: int, parts: int) -> Any:
 
 
 @kernel(_nrt=False)
-def _compute(model: Model, updates: Updates, piece: Piece, walks: Array, number: int, state: Any, slot: int) -> None:
+def _compute(model: Model, updates: Updates, space: Space, walks: Array, number: int, state: Any, slot: int) -> None:
+    """Draw a window and negative samples for a piece, and put its gradients into a slot of `updates`."""
+    piece, ranks, cursors = space.piece, space.ranks, space.cursors
     reach = min(int(model.window + 1 - fraction(mix(state)) * model.window / _WINDOW_BOOST), len(piece.weights))
     for gap in range(reach):
         piece.weights[gap] = max(1 - gap / model.window, 1 / _WINDOW_BOOST)
@@ -100,7 +110,7 @@ def _compute(model: Model, updates: Updates, piece: Piece, walks: Array, number:
     group, stretch = divmod(number, model.stretches)
     begin, count = stretch * model.span, 0
     positions = min(model.span + reach, walks.shape[1] - begin)
-    parts, cursors = updates.bounds.shape[1] - 2, piece.cursors
+    parts = updates.bounds.shape[1] - 2
     for part in range(parts + 2):
         cursors[part] = 0
     for lane in range(LANES):
@@ -118,19 +128,20 @@ def _compute(model: Model, updates: Updates, piece: Piece, walks: Array, number:
     room, stride = updates.directions.shape[1:]
     for token in range(count * LANES):
         node = piece.nodes[token]
-        part = _part(node, parts) if node >= 0 else np.uint64(parts)  # after the last part, where nobody looks
-        piece.ranks[token] = cursors[part]
-        piece.places[token] = (slot * room + cursors[part]) * stride
-        cursors[part] += 1
+        own = _part(node, parts) if node >= 0 else np.uint64(parts)  # after the last part, where nobody looks
+        ranks[token] = cursors[own]
+        piece.places[token] = (slot * room + cursors[own]) * stride
+        cursors[own] += 1
 
     fill_gradients(model.vectors, piece, count, model.span, reach, model.negatives, model.shift, updates.directions)
     nodes, lengths = updates.nodes[slot], updates.lengths[slot]
     for token in range(count * LANES):
-        nodes[piece.ranks[token]], lengths[piece.ranks[token]] = piece.nodes[token], piece.lengths[token]
+        nodes[ranks[token]], lengths[ranks[token]] = piece.nodes[token], piece.lengths[token]
 
 
 @kernel(_nrt=False)
-def _apply(model: Model, updates: Updates, tallies: Array, part: int, pieces: int, left: float) -> None:
+def _apply(model: Model, updates: Updates, tallies: Array, part: int, pieces: int, rate: float) -> None:
+    """Move the nodes of one part by their gradients."""
     vectors, width = model.vectors, model.vectors.shape[1]
     room, stride = updates.directions.shape[1:]
     for slot in range(pieces):
@@ -140,10 +151,10 @@ def _apply(model: Model, updates: Updates, tallies: Array, part: int, pieces: in
         nodes, lengths, stop = updates.nodes[slot], updates.lengths[slot], updates.bounds[slot, part + 1]
         for rank in range(updates.bounds[slot, part], stop):
             node, coming = np.uint32(nodes[rank]), nodes[min(rank + 12, stop - 1)]
-            simd.prefetch(model.rates, coming)
+            simd.prefetch(model.boosts, coming)
             if not model.met[node]:  # a needless write would take the cache line from other cores
                 model.met[node] = True
-            move = min(left * model.rates[node] * lengths[rank], _LONGEST_MOVE)
+            move = min(rate * model.boosts[node] * lengths[rank], _LONGEST_MOVE)
             factor = splat(move * (_MOST_TOKENS / 127) / max(tallies[node & (TALLIES - 1)], _MOST_TOKENS))
             for word in range(0, stride, LANES):
                 at = (slot * room + rank) * stride + word

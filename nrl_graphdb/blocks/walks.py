@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nrl_graphdb.blocks.draws import STRIDE, alias_table, below, fraction, mix, new_key, pick, stream
 from nrl_graphdb.blocks.simd import prefetch
-from nrl_graphdb.core.arrays import Array, Sparse
+from nrl_graphdb.core.arrays import Array, Sparse, Vectors
 from nrl_graphdb.core.jit import kernel
 from nrl_graphdb.core.run import Run
 
@@ -26,7 +26,7 @@ class Links(NamedTuple):
 
 
 class RandomWalks:
-    """`per_node` rounds of one walk from each node, in a shuffled order. A corpus for `skipgram.train`."""
+    """`per_node` rounds of one walk from each node, in a shuffled order. A corpus for `SkipGram.train`."""
 
     def __init__(
         self,
@@ -59,8 +59,9 @@ class RandomWalks:
         _walk(self._links, self._starts, self._key, *self._biases, first, out)
 
     def visits(self) -> Array:
-        """About how often each node occurs in all the walks."""
-        here, total = np.ones(self.node_count), np.ones(self.node_count)
+        """About how often each node occurs in the walks that take a step."""
+        here = (np.diff(self._links.offsets) > 0).astype(np.float64)
+        total = here.copy()
         before, steps = here, min(self.length - 1, _MIXING_STEPS)
         for _ in range(steps):
             before, here = here, self._arrivals @ here
@@ -69,6 +70,19 @@ class RandomWalks:
         # The mean of two steps, since walks on a bipartite graph swing between its sides.
         total += (here + survival * before) / 2 * np.sum(survival ** np.arange(1, self.length - steps))
         return total * (self.count / self.node_count)
+
+    def place_unreached(self, vectors: Vectors) -> None:
+        """Give each sink that no walk reached, whose row is zeros, the mean of the nodes that lead to it."""
+        unreached = np.flatnonzero(~vectors.any(axis=1))
+        if not len(unreached):
+            return
+        arrivals = self._arrivals.tocsr()
+        for start in range(0, len(unreached), 256):
+            rows = unreached[start : start + 256]
+            shares = arrivals[rows]
+            shares.data += 1e-300  # a chance can be too small for a float
+            shares.data /= np.repeat(shares.sum(axis=1), np.diff(shares.indptr))
+            vectors[rows] = shares.astype(np.float32) @ vectors
 
 
 @kernel(_nrt=False)

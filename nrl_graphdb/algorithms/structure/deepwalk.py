@@ -19,6 +19,12 @@ class DeepWalk(Algorithm):
     """Nodes that keep meeting on short random walks get similar vectors.
 
     Perozzi, Al-Rfou and Skiena, KDD 2014. Time grows with nodes x walks x length x window x dimension.
+
+    Unlike the paper, it makes 10 walks of 80 in place of 80 of 40 and, as node2vec does, uses negative sampling and one
+    vector for a node as both centre and context. Nearer nodes in a window count for more, as in word2vec. A node's
+    negative samples serve its whole window and push only that node. Updates come in small batches, with a limit on
+    their length, a higher rate for rarely met nodes and slight weight decay. Walks end at a node with no way out; if no
+    walk reaches such a node, it gets the mean of the nodes that link to it.
     """
 
     walks_per_node: int = param(10, "More walks give steadier vectors.", at_least=1, at_most=100_000)
@@ -28,7 +34,7 @@ class DeepWalk(Algorithm):
         5, "Random pairs pushed apart for each pair that meets.", at_least=1, at_most=1_000
     )
     initial_learning_rate: float = param(
-        0.025, "Size of the first updates; it falls to zero during training.", above=0, at_most=10
+        0.025, "Size of the first updates, which falls to zero as training ends.", above=0, at_most=10
     )
 
     def biases(self) -> dict[str, float]:
@@ -41,12 +47,19 @@ class DeepWalk(Algorithm):
         walks = RandomWalks(
             graph.adjacency, run, per_node=self.walks_per_node, length=self.walk_length, **self.biases()
         )
-        embedding = Embedding(graph.node_ids, self.skip_gram().train(walks, run))
-        if embedding.embedded().all():
-            return embedding
-        return Embedding(graph.node_ids, self.infer(graph, embedding))  # for sinks that no walk reached
+        vectors = self._skip_gram().train(walks, run)
+        if graph.directed:
+            walks.place_unreached(vectors)
+        return Embedding(graph.node_ids, vectors)
 
-    def skip_gram(self) -> "SkipGram":
+    def estimate(self, graph: Graph) -> int:
+        nodes, links = graph.node_count, graph.relationship_count
+        training = self._skip_gram().estimate(nodes, nodes * self.walks_per_node, self.walk_length)
+        # Making the adjacency matrix is over before training starts. Then each of its entries has a chance and aliases.
+        making, kept = (48, 48) if graph.directed else (76, 68)
+        return max(making * links, kept * links + training) + 24 * nodes + 2**16
+
+    def _skip_gram(self) -> "SkipGram":
         from nrl_graphdb.blocks.skipgram import SkipGram
 
         return SkipGram(
