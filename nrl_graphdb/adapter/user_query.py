@@ -71,7 +71,7 @@ def _wrapped(text: str, columns: list[str], filtered: bool) -> str:
 
 def _untyped(column: str) -> str:
     """Hides a column's type from the compiler, so that a wrong one gets our message and not one about our wrapping."""
-    return f"{{value: {column}}}.value"
+    return f"[{column}, 0, ''][0]"
 
 
 def _links(setting: str, cells: list[Any], has_weights: bool) -> Links:

@@ -17,9 +17,9 @@ def vectors(db):
 
 @pytest.mark.every_version
 def test_exact_for_every_metric_and_source(db, vectors):
-    mean = np.mean([vectors[1], vectors[70]], axis=0)
+    mean = np.mean([vectors[1], vectors[2], vectors[70]], axis=0)
     for metric in ("cosine", "dot", "euclidean"):
-        for source, query, without in ((3, vectors[3], [3]), ([[1, 70]], mean, [1, 70]), (mean, mean, [])):
+        for source, query, without in ((3, vectors[3], [3]), ([[1, 2, 70]], mean, [1, 2, 70]), (mean, mean, [])):
             found = db.top_k(source, 7, key_property="id", metric=metric)
             nodes, scores = brute_force(vectors, query, 7, without, metric)
             assert (found["node"].tolist(), found["rank"].tolist()) == (nodes, list(range(1, 8)))
