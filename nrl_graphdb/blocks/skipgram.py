@@ -78,8 +78,8 @@ class SkipGram:
                 key, rows = new_key(run.random(2)), -(-_BATCH_TOKENS // layout.width)
                 # A node that gets few updates could not outgrow a large random start.
                 spreads = np.minimum(4 / model.boosts, 1)
-                scatter = partial(_randomise, model.vectors, self.dimension, spreads, key, rows)
-                finish((partial(scatter, row) for row in range(0, corpus.node_count, rows)), 0)
+                randomise = partial(_randomise, model.vectors, self.dimension, spreads, key, rows)
+                finish((partial(randomise, row) for row in range(0, corpus.node_count, rows)), 0)
             else:
                 model.vectors[:, : self.dimension] = initial
             for first in range(0, corpus.count, layout.batch):
@@ -87,9 +87,8 @@ class SkipGram:
                 share = min(-(-count // layout.threads), -(-_TASK_TOKENS // corpus.length))
                 made, walks = batch[:count], batch[: _round_up(count, LANES)]
                 walks[count:] = -1
-                finish(
-                    (partial(corpus.fill, first + at, made[at : at + share]) for at in range(0, count, share)), first
-                )
+                starts = range(0, count, share)
+                finish((partial(corpus.fill, first + at, made[at : at + share]) for at in starts), first)
                 counters[:] = 0
                 finish((partial(learn, space, walks, first) for space in spaces), first)
         finally:
@@ -141,7 +140,7 @@ class _Layout:
         self.span = -(-(length - 1) // self.stretches)
         self.piece_count = -(-walk_count // LANES) * self.stretches
         pieces = min(max(step_tokens // (LANES * (self.span + 1)), 1), _STEP_WALKS // LANES)
-        self.pieces = pieces // 8 * 8 or 1 << pieces.bit_length() - 1  # a number that threads can share evenly
+        self.pieces = pieces // 8 * 8 or 2 ** (pieces.bit_length() - 1)  # a number that threads can share evenly
         self.threads = min(threads, cores(), self.pieces)
         step_walks = LANES * self.pieces
         self.batch = min(max(_BATCH_TOKENS // (length * step_walks), 1) * step_walks, _round_up(walk_count, LANES))

@@ -21,10 +21,11 @@ class DeepWalk(Algorithm):
     Perozzi, Al-Rfou and Skiena, KDD 2014. Time grows with nodes x walks x length x window x dimension.
 
     Unlike the paper, it makes 10 walks of 80 in place of 80 of 40 and, as node2vec does, uses negative sampling and one
-    vector for a node as both centre and context. Nearer nodes in a window count for more, as in word2vec. A node's
-    negative samples serve its whole window and push only that node. Updates come in small batches, with a limit on
-    their length, a higher rate for rarely met nodes and slight weight decay. Walks end at a node with no way out; if no
-    walk reaches such a node, it gets the mean of the nodes that link to it.
+    vector for a node as both centre and context. Nearer nodes in a window count for more, as in word2vec. Unlike there,
+    frequent nodes are not thinned out, scores have a fixed offset, and a node's negative samples serve its whole window
+    and push only that node. Updates come in small batches, rounded to 8 bits, with a limit on their length, a higher
+    rate for rarely met nodes and slight weight decay. Walks end at a node with no way out; if no walk reaches such a
+    node, it gets the mean of the nodes that link to it.
     """
 
     walks_per_node: int = param(10, "More walks give steadier vectors.", at_least=1, at_most=100_000)
