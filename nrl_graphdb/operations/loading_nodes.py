@@ -113,10 +113,10 @@ def find_existing(block: Block, loader: Loader, known: Sequence[Population], tak
     plain = [
         row for (*_, labels), row in zip(found, rows, strict=True) if labels == {DEFAULT_LABEL} and row is not None
     ]
-    if beside := int(np.count_nonzero(block.ids[plain] == NEW)):
+    if table.labels is not None and (beside := int(np.count_nonzero(block.ids[plain] == NEW))):
         table.origin.note(
-            f"made {counted(beside, 'node')} beside :{DEFAULT_LABEL} nodes with the same id. If an edge list made those,"
-            " delete them and load it again."
+            f"made {counted(beside, 'node')} beside :{DEFAULT_LABEL} nodes with the same id. If an edge list made"
+            " those, delete them and load it again."
         )
     taken.update(block.ids[block.ids != NEW].tolist())
     spaces = {each.space for each in known if each.key == table.key and each.label_sets & set(block.label_sets)}

@@ -14,6 +14,8 @@ from nrl_graphdb.core.errors import CancelledError, NrlError
 from nrl_graphdb.operations import loading
 from tests.graphs import DATA, needs_data
 
+pytestmark = pytest.mark.every_version
+
 
 @pytest.fixture
 def load(driver, save):
