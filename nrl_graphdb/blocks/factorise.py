@@ -10,6 +10,7 @@ from nrl_graphdb.core.arrays import Array, Vectors
 from nrl_graphdb.core.run import Run
 
 SAMPLE_ROWS = 16_384
+BATCH_ROWS = 65_536  # between two chances to cancel
 WIDEST_GRAM = 1024
 NEGLIGIBLE = 1e-6  # a smaller share of the largest eigenvalue is rounding error in float32
 
@@ -89,5 +90,12 @@ def join(views: Sequence[View], rank: int, run: Run, loud: float = np.inf) -> Ve
     values, directions = principal(side_by_side(sample(count, run)), rank, run)
     directions = np.ascontiguousarray(directions * (1 + values / values.sum() / loud) ** -0.25, dtype=np.float32)
     out = empty(count, directions.shape[1])
-    by_rows(lambda rows: unit(np.matmul(side_by_side(rows), directions, out=out[rows])), count, width, run)
+
+    def reduce(rows: slice) -> None:
+        rows = slice(first + rows.start, first + rows.stop)
+        unit(np.matmul(side_by_side(rows), directions, out=out[rows]))
+
+    for first in range(0, count, BATCH_ROWS):
+        run.progress("Reducing", first / count)
+        by_rows(reduce, min(BATCH_ROWS, count - first), width, run)
     return out

@@ -45,7 +45,7 @@ def place(step: Sparse, known: Vectors, links: Array | None, hints: Vectors | No
 
 
 def _directions(rows: Vectors) -> Vectors:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-18))
+    return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), np.float32(1e-18))[:, None]
 
 
 def _ridge(inputs: Vectors, outputs: Vectors, share: float) -> Array:

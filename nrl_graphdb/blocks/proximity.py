@@ -11,7 +11,7 @@ from nrl_graphdb.core.run import Run
 
 PANEL = 64  # columns that go through a sparse product together
 MOST_STEPS = 10
-LEAST_RATIO = 0.5  # a region that is visited less than this share of chance is simply far away
+FAR = 0.5  # a region that is visited less than this share of chance is simply far away
 STRAY = 0.05  # a link whose degrees multiply to this share of the squared mean degree counts half
 DAMPING = 0.9
 FAINT = 1 / 64  # a direction with a smaller share of the smoothed attributes is mostly noise
@@ -23,12 +23,16 @@ def contexts(to_context: Sparse, to_node: Sparse, rounds: int, run: Run) -> Vect
     vectors = noise(count, min(PANEL, count), run, 3)
     for done in range(rounds):
         run.progress("Comparing neighbours", done / rounds)
+        vectors = _whitened(vectors, run) if done else vectors
         normalise(multiply(to_context, multiply(to_node, vectors, run), run, out=vectors), run)
-        vectors = normalise(multiply(vectors, whitening(vectors[sample(count, run)], run), run), run)
     return vectors
 
 
-def find_regions(links: Links, contexts: Vectors, count: int, run: Run) -> Array:
+def _whitened(vectors: Vectors, run: Run) -> Vectors:
+    return normalise(multiply(vectors, whitening(vectors[sample(len(vectors), run)], run), run), run)
+
+
+def find_regions(links: Links, count: int, run: Run) -> Array:
     """The region of each node, by cosine k-means from centres drawn by degree. Nodes without links get any."""
     degrees = links.degrees
     if np.count_nonzero(degrees) <= count:
@@ -38,8 +42,9 @@ def find_regions(links: Links, contexts: Vectors, count: int, run: Run) -> Array
         run.progress("Finding regions", 0.5 * (points is vectors))
         return np.concatenate(by_rows(lambda rows: (points[rows] @ centres.T).argmax(axis=1), len(points), count, run))
 
-    vectors = multiply(links.step, contexts, run)
-    by_rows(lambda rows: unit(np.add(vectors[rows], contexts[rows] / 2, out=vectors[rows])), len(vectors), PANEL, run)
+    alike = _whitened(contexts(links.step, links.step, len(_window(links)) // 2, run), run)
+    vectors = multiply(links.step, alike, run)
+    by_rows(lambda rows: unit(np.add(vectors[rows], alike[rows] / 2, out=vectors[rows])), len(vectors), PANEL, run)
     centres = vectors[run.random(4).choice(len(vectors), count, replace=False, p=degrees / degrees.sum())]
     points = vectors[sample(len(vectors), run)]
     members = (np.ones(len(points), np.float32), (nearest(points, centres), np.arange(len(points))))
@@ -61,21 +66,30 @@ def _visits(links: Links, regions: Array, run: Run) -> Vectors:
     out, here, there = empty(nodes, count), empty(nodes, width), empty(nodes, width)
 
     def keep_logs(rows: slice) -> None:
-        logs = np.log(np.maximum(here[rows], 1))
+        logs = np.log(np.maximum(here[rows] / far, 1))
         np.multiply(logs[:, : last - first], emphasis[first:last], out=out[rows, first:last])
 
     for first in range(0, count, width):
         last = min(first + width, count)
         members = np.flatnonzero((regions >= first) & (regions < last))
         cells = members * width + regions[members] - first
-        arrivals = (1 / LEAST_RATIO / shares[regions[members]]).astype(np.float32)
+        arrivals = (1 / shares[regions[members]]).astype(np.float32)
         here.fill(0)
         for done, weight in enumerate(window[::-1].tolist()):  # Horner's rule
             run.progress("Following links", (first + (last - first) * done / len(window)) / count)
             here.reshape(-1)[cells] += weight * arrivals
             here, there = multiply(step, here, run, out=there), here
+        if not first:
+            far = _far(here, links, count, run)
         by_rows(keep_logs, nodes, width, run)
     return out
+
+
+def _far(ratios: Vectors, links: Links, regions: int, run: Run) -> np.float32:
+    """Where regions are large and walks stay near home, even rare visits say where a node is."""
+    linked = np.flatnonzero(links.degrees)
+    rare = np.quantile(ratios[linked[sample(len(linked), run, 512)]], 0.25)
+    return np.float32(min(max(rare, 2 * (regions / len(linked)) ** 0.5), FAR))
 
 
 def _credible(links: Links) -> tuple[Sparse, Array]:

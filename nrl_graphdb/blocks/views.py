@@ -54,13 +54,10 @@ def of_links(links: Links, regions: int, rank: int, run: Run) -> list[View]:
     views = [] if contrast is None else [(CONTRAST, contrast)]
     if links.varied:
         roles, pairs = links.by_role()
-        contexts = proximity.contexts(stochastic(pairs), stochastic(pairs.T.tocsr()), 4, run)
-        views += [(CONTEXTS, contexts), (KINDS, _kinds(roles, run))]
+        views.append((CONTEXTS, proximity.contexts(stochastic(pairs), stochastic(pairs.T.tocsr()), 4, run)))
+        views.append((KINDS, _kinds(roles, run)))
         del roles, pairs
-    else:
-        contexts = proximity.contexts(links.step, links.step, 2, run)
-    homes = proximity.find_regions(links, contexts, regions, run)
-    del contexts
+    homes = proximity.find_regions(links, regions, run)
     trust = 1 if links.varied else max(order, RANDOM_LINKS)  # the spectrum is blind to types and directions
     return [(trust * weight, view) for weight, view in [(1, proximity.regional(links, homes, rank, run)), *views]]
 

@@ -52,7 +52,6 @@ class Auto(Algorithm):
         detail = DETAIL * found[0][0] / total
         found += views.of_labels(graph, known, total if links.strengths.nnz else 0.5, run)
 
-        run.progress("Joining", 0)
         vectors = found[0][1] if len(found) == 1 and rank == size else factorise.join(found, min(rank, size), run)
         del found
         learned = vectors.shape[1]
@@ -93,6 +92,11 @@ class Auto(Algorithm):
             by_type = dict(zip(state["types"].tolist(), state["scales"].tolist(), strict=True))
             scales = np.array([by_type.get(name, np.median(state["scales"])) for name in graph.type_names])
         return placement.place(Links(graph, scales).step, known.vectors, state.get("links"), hints)
+
+    def estimate(self, graph: Graph) -> int:
+        from nrl_graphdb.blocks.footprint import peak
+
+        return peak(graph, self.embedding_dimension, *self._widths(graph))
 
     def _widths(self, graph: Graph) -> tuple[int, int, int]:
         """The number of regions, and how many columns are learned from them and from attributes."""
