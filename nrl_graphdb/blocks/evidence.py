@@ -48,9 +48,7 @@ def weigh(matrices: Mapping[str, Matrix], links: Links, run: Run) -> dict[str, E
             drawn = held, _pairs(links, held, run)
         near, far = (_excess(matrix, *pairs, run) for pairs in drawn[1])
         effects[name] = room * _saturate(max(abs(near), far) / FULL_EFFECT), near
-    # The others are smoothed along with a property that follows the links, which magnifies them.
-    least = LEAST_WEIGHT / (1 + max(linked for linked, _ in effects.values()))
-    least = min(max(least, 2.5 / links.graph.node_count**0.5), 1)  # a small graph proves little either way
+    least = min(max(LEAST_WEIGHT, 2.5 / links.graph.node_count**0.5), 1)  # a small graph proves little either way
     found, shared = {}, _among_properties(matrices, run)
     for done, (name, (linked, likeness)) in enumerate(effects.items()):
         run.progress("Looking for themes", done / len(matrices))

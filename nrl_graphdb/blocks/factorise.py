@@ -11,6 +11,7 @@ from nrl_graphdb.core.run import Run
 
 SAMPLE_ROWS = 16_384
 BATCH_ROWS = 65_536  # between two chances to cancel
+WIDEST_EXACT = 448
 WIDEST_GRAM = 1024
 NEGLIGIBLE = 1e-6  # a smaller share of the largest eigenvalue is rounding error in float32
 
@@ -44,10 +45,11 @@ def principal(
     """
     count, width = matrix.shape
     if not sparse.issparse(matrix) and width <= WIDEST_GRAM:
-        square = gram(matrix if centre is None else matrix - centre, run)
-        if width <= 2 * rank or count <= rank:
-            values, vectors = eigen(square) if width <= 2 * rank else _from_rows(matrix, centre)
+        matrix = matrix if centre is None else matrix - centre
+        if min(count, width) <= max(2 * rank, WIDEST_EXACT):
+            values, vectors = eigen(gram(matrix, run)) if width <= count else _from_rows(matrix)
             return values[:rank], vectors[:, :rank]
+        square = gram(matrix, run)
 
         def apply(basis: Array) -> Array:
             return multiply(square, basis, run)
@@ -69,8 +71,7 @@ def principal(
     return values, multiply(basis, vectors, run)
 
 
-def _from_rows(matrix: Vectors, centre: Array | None) -> tuple[Array, Array]:
-    matrix = matrix if centre is None else matrix - centre
+def _from_rows(matrix: Vectors) -> tuple[Array, Array]:
     values, vectors = eigen(matrix @ matrix.T)
     return values, matrix.T @ (vectors / np.sqrt(values))
 

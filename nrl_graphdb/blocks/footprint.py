@@ -27,7 +27,7 @@ def peak(graph: Graph, size: int, regions: int, rank: int, attribute_rank: int) 
     links = graph.relationship_count
     varied, sampled = graph.directed or graph.types is not None, min(nodes, 16_384)
     properties = [_footprint(column) for column in graph.attributes.values()]
-    own = min(attribute_rank, sum(found.width for found in properties))
+    own = min(attribute_rank + 32 * (len(properties) > 1), sum(found.width for found in properties))
     # Counts of float32 numbers for each node: views that are kept until they are joined, then the others.
     beside = 2 * own + 80 * varied if links else own
     views = beside + (min(rank, regions) if links else 0)
@@ -36,7 +36,7 @@ def peak(graph: Graph, size: int, regions: int, rank: int, attribute_rank: int) 
         nodes * (size + own + max(min(views, size), 128 * bool(links))) + 3 * min(nodes, 8192) * size * bool(links),
     ]
     if links:
-        grams = regions**2 * min(1 + nodes * regions**2 / 2**29, 10)
+        grams = regions**2 * min(2 + nodes * regions**2 // 2**29, 10)
         stages.append(nodes * (beside + regions + max(rank, 128)) + sampled * regions * (nodes > sampled) + grams)
     if links and varied:
         stages.append(nodes * (beside + 128) + 64 * min(4 * nodes, 2 * links))
@@ -62,7 +62,7 @@ def _footprint(column: Array) -> Footprint:
             terms.update(set(words))
         elif isinstance(value, np.ndarray | list | tuple):
             listed, width = listed + len(value), max(width, len(value))
-            cells += min(len(value), 3 * np.count_nonzero(value))
+            cells += min(len(value), 3 * int(np.count_nonzero(value)))
         elif value is not None:
             cells, width = cells + BUMP, max(width, BUMP)
     kept = scale * (8 * entries + 4 * cells)

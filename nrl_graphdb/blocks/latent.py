@@ -1,6 +1,6 @@
 """One short vector for all of a node's encoded properties."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +39,10 @@ class Latent:
             maps = {name: maps[name] @ part for name, part in zip(maps, parts, strict=True)}
         return cls({name: own.astype(np.float16) for name, own in maps.items()}, weights)
 
+    @property
+    def width(self) -> int:
+        return int(next(iter(self.maps.values())).shape[1])
+
     def transform(self, matrices: Mapping[str, Matrix], run: Run) -> Vectors:
         """A row for each node, as long as the weight of its best property."""
         first, *others = self.maps
@@ -62,6 +66,12 @@ class Latent:
         names = state["names"].tolist()
         maps = {name: state[str(place)] for place, name in enumerate(names)}
         return cls(maps, dict(zip(names, state["weights"].tolist(), strict=True)))
+
+
+def encode(latents: Sequence[Latent], matrices: Mapping[str, Matrix], run: Run) -> Vectors:
+    """The results of the reductions, side by side."""
+    parts = [latent.transform(matrices, run) for latent in latents]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _apply(linear: Array, matrix: Matrix, run: Run) -> Vectors:

@@ -36,8 +36,9 @@ def analyse(graph: Links, run: Run) -> Spectrum:
 
     values, basis = _extremes(matrix, run)
     clarity = np.clip((np.abs(values) / 2 - 1) / CLEAR, 0, 1)
-    # The largest eigenvalue only reflects the degrees.
-    order = 1.0 if links.nnz < SPARSE_DEGREE * linked else float(clarity[:-1].max(initial=0))
+    # The largest eigenvalue only reflects the degrees. Where even it is faint, a few heavy links hide the rest.
+    decidable = links.nnz >= SPARSE_DEGREE * linked and values[-1] / 2 > 1.3
+    order = float(clarity[:-1].max(initial=0)) if decidable else 1.0
     clarity = np.maximum(clarity, 1 - order)  # where nothing is clear, a faint contrast may be all there is
     clarity *= (values / np.abs(values[:-1]).max(initial=2)) ** 4  # a contrast is minor beside a stronger likeness
     opposed = (values < 0) & (clarity > 0)

@@ -8,7 +8,7 @@ from scipy import sparse
 from nrl_graphdb.blocks import proximity, spectrum
 from nrl_graphdb.blocks.evidence import weigh
 from nrl_graphdb.blocks.factorise import View, principal, sample
-from nrl_graphdb.blocks.latent import Latent
+from nrl_graphdb.blocks.latent import Latent, encode
 from nrl_graphdb.blocks.links import Links, stochastic
 from nrl_graphdb.blocks.products import Matrix, multiply, normalise
 from nrl_graphdb.core.arrays import Mask, Sparse, Vectors
@@ -25,6 +25,7 @@ RANDOM_LINKS = 0.1  # what is left of the weight of links that look random
 
 BALANCE = 0.75  # at 1, all types count the same at a typical node that has them; at 0, all relationships do
 KIND_RANK = 16
+OTHERS_RANK = 32
 
 
 def balanced(graph: Graph, run: Run) -> Links:
@@ -62,20 +63,31 @@ def of_links(links: Links, regions: int, rank: int, run: Run) -> list[View]:
     return [(trust * weight, view) for weight, view in [(1, proximity.regional(links, homes, rank, run)), *views]]
 
 
-def of_attributes(matrices: Mapping[str, Matrix], links: Links, rank: int, run: Run) -> tuple[Latent, list[View]]:
-    """First each node's own attributes. Then, as far as the links bear them out, those of its surroundings."""
+def of_attributes(
+    matrices: Mapping[str, Matrix], links: Links, rank: int, run: Run
+) -> tuple[list[Latent], Vectors, list[View]]:
+    """The reductions, what they make of each node's attributes, and the views of that.
+
+    Properties that follow the links are reduced apart from the others, and only they are smoothed, so noise neither
+    takes their columns nor spreads.
+    """
     evidence = weigh(matrices, links, run)
-    latent = Latent.fit(matrices, evidence, rank, run)
-    own = latent.transform(matrices, run)
+    following = {name: matrix for name, matrix in matrices.items() if evidence[name].linked}
+    others = {name: matrix for name, matrix in matrices.items() if name not in following}
+    groups = [(following, rank), (others, min(rank, OTHERS_RANK) if following else rank)]
+    latents = [Latent.fit(group, evidence, width, run) for group, width in groups if group]
+    own = encode(latents, matrices, run)
     views = [(OWN_ATTRIBUTES, own)]
-    if linked := max(found.linked for found in evidence.values()):
+    if following:
         sign = -1 if sum(np.clip(found.likeness, -1, 1) for found in evidence.values()) < 0 else 1
-        views.append((SMOOTHED_ATTRIBUTES * linked, proximity.smooth(links.step, own, sign, run)))
-    best = 1 if links.strengths.nnz else max(latent.weights.values())
-    for name, weight in latent.weights.items():
-        if weight < best / 2 and not evidence[name].linked:
+        smoothed = proximity.smooth(links.step, own[:, : latents[0].width], sign, run)
+        views.append((SMOOTHED_ATTRIBUTES * max(found.linked for found in evidence.values()), smoothed))
+    if others:
+        weights = latents[-1].weights
+        best = 1 if links.strengths.nnz else max(weights.values())
+        for name in (name for name, weight in weights.items() if weight < best / 2):
             run.notes.append(f"Gave little weight to the property '{name}': nothing shows that it follows the links.")
-    return latent, views
+    return latents, own, views
 
 
 def of_labels(graph: Graph, known: Mask, beside: float, run: Run) -> list[View]:

@@ -98,6 +98,13 @@ def test_a_random_column_costs_little_and_is_named(kind, others):
     assert [note.split("'")[1] for note in noisy.notes if "little weight" in note] == ["junk"]
 
 
+def test_a_few_heavy_weights_do_not_make_links_look_random_beside_a_random_column():
+    pairs = links(16, faithful=0.9)
+    weights = np.random.default_rng(0).lognormal(sigma=3, size=len(pairs))
+    noisy = embed(pairs, weights=weights, attributes={"junk": junk("text")})
+    assert accuracy(noisy) >= accuracy(embed(pairs, weights=weights)) - 0.01
+
+
 @EACH_KIND
 def test_attributes_gain_from_neighbours_of_other_classes(kind):
     attributes = {"x": telling(kind)}

@@ -36,7 +36,7 @@ def test_a_product_in_many_chunks_covers_every_row():
     assert np.allclose(products.multiply(matrix, dense, Run(threads=3)), matrix @ dense, atol=1e-2)
 
 
-@pytest.mark.parametrize("shape", [(300, 12), (300, 200), (6, 200), (200, 1100)])
+@pytest.mark.parametrize("shape", [(300, 12), (300, 200), (6, 200), (600, 500), (200, 1100)])
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("centred", [False, True])
 def test_the_principal_directions_are_those_of_an_exact_svd(shape, kind, centred):

@@ -41,10 +41,11 @@ class Auto(Algorithm):
 
             encoding = FeatureEncoding.fit(graph, run)
             if encoding.encoders:
-                latent, found = views.of_attributes(encoding.transform(graph), links, attribute_rank, run)
-                own = found[0][1]
+                latents, own, found = views.of_attributes(encoding.transform(graph), links, attribute_rank, run)
                 known |= own.any(axis=1)
-                state = _under("encoding", encoding.state()) | _under("latent", latent.state())
+                state = _under("encoding", encoding.state())
+                for place, latent in enumerate(latents):
+                    state |= _under(f"latent{place}", latent.state())
         if not known.any():
             raise NrlError(f"{self.name}: there is nothing to learn from, as no node has a link. {' '.join(run.notes)}")
         found = views.of_links(links, regions, rank, run) + found
@@ -82,12 +83,12 @@ class Auto(Algorithm):
         state, hints, scales = known.state, None, None
         if "attributes" in state and graph.attributes:
             from nrl_graphdb.blocks.features import FeatureEncoding
-            from nrl_graphdb.blocks.latent import Latent
+            from nrl_graphdb.blocks.latent import Latent, encode
 
-            matrices = FeatureEncoding.from_state(_part("encoding", state)).transform(
-                graph.with_nodes(~known.embedded())
-            )
-            hints = Latent.from_state(_part("latent", state)).transform(matrices, Run(threads=1)) @ state["attributes"]
+            encoding = FeatureEncoding.from_state(_part("encoding", state))
+            latents = [Latent.from_state(part) for place in range(2) if (part := _part(f"latent{place}", state))]
+            own = encode(latents, encoding.transform(graph.with_nodes(~known.embedded())), Run(threads=1))
+            hints = own @ state["attributes"]
         if "types" in state:
             by_type = dict(zip(state["types"].tolist(), state["scales"].tolist(), strict=True))
             scales = np.array([by_type.get(name, np.median(state["scales"])) for name in graph.type_names])
