@@ -4,7 +4,9 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,10 +41,26 @@ class _Links:
     types: list[str]
     columns: Columns
     new: Mask
+    directory: Directory
 
-    def ends(self, directory: Directory) -> tuple[Array, Array]:
-        table = self.table
-        return directory.ids(table.source_space, table.sources), directory.ids(table.target_space, table.targets)
+    @cached_property
+    def positions(self) -> tuple[Array, Array]:
+        table, find = self.table, self.directory.positions
+        return find(table.source_space, table.sources), find(table.target_space, table.targets)
+
+    def ends(self) -> tuple[Array, Array]:
+        table, ids = self.table, self.directory.ids
+        return ids(table.source_space)[self.positions[0]], ids(table.target_space)[self.positions[1]]
+
+    def lanes(self, atomic: bool) -> list[list[Array]]:
+        """The new rows, in stages of lanes."""
+        rows = np.flatnonzero(self.new)
+        if atomic or not len(rows):
+            return [[rows]]
+        sources, targets = (positions[rows] for positions in self.positions)
+        if self.table.source_space != self.table.target_space:
+            targets = ~targets
+        return [[rows[lane] for lane in stage] for stage in cypher.schedule(sources, targets)]
 
 
 def load(
@@ -78,13 +96,13 @@ def load(
             loading_nodes.find_existing(block, loader, known, taken)
         _align_features(blocks, loader, notes)
         kind = relationship_type or DEFAULT_TYPE
-        links = [_links(table, kind, loader) for table in tables if isinstance(table, Relationships)]
         directory = Directory(blocks, loader, known, label)
+        links = [_links(table, kind, directory, loader) for table in tables if isinstance(table, Relationships)]
         directory.add([each.table for each in links], notes)
-        _find_existing(links, directory, loader, progress)
+        _find_existing(links, loader, progress)
         new_nodes = sum(int(np.count_nonzero(block.ids == NEW)) for block in blocks)
         new_links = sum(int(np.count_nonzero(each.new)) for each in links)
-        _write(blocks, links, directory, loader, notes, progress)
+        _write(blocks, links, loader, notes, progress)
 
     return {
         "nodesCreated": new_nodes,
@@ -132,7 +150,7 @@ def _align_features(blocks: Sequence[Block], loader: Loader, notes: list[str]) -
         notes.append(f"'features' has {length:,} numbers here and had {stored:,} before. Load all node files together.")
 
 
-def _links(table: Relationships, default: str, loader: Loader) -> _Links:
+def _links(table: Relationships, default: str, directory: Directory, loader: Loader) -> _Links:
     count = len(table.sources)
     kinds, types = coded(
         (pa.nulls(count, pa.large_string()) if table.types is None else table.types).fill_null(default)
@@ -142,15 +160,17 @@ def _links(table: Relationships, default: str, loader: Loader) -> _Links:
     for kind, rows in groups(kinds):
         check_name(types[kind], "type", table.origin, int(rows[0]))
     columns = Columns(table.properties, count, table.origin, loader.literals)
-    return _Links(table, kinds, types, columns, np.ones(count, dtype=np.bool_))
+    return _Links(table, kinds, types, columns, np.ones(count, dtype=np.bool_), directory)
 
 
-def _find_existing(links: Sequence[_Links], directory: Directory, loader: Loader, progress: Progress) -> None:
+def _find_existing(links: Sequence[_Links], loader: Loader, progress: Progress) -> None:
     """Pair rows off with stored relationships that have the same ends, type and values, so parallel ones all count."""
     taken: set[int] = set()
     # A row with fewer columns fits more relationships, so it chooses later.
     for done, each in enumerate(sorted(links, key=lambda each: -len(each.columns.names))):
-        sources, targets = each.ends(directory)
+        if (each.directory.ids(each.table.source_space) == NEW).all():
+            continue
+        sources, targets = each.ends()
         rows = np.flatnonzero((sources != NEW) & (targets != NEW))
         rows = rows[np.argsort(sources[rows], kind="stable")]
         cuts = np.unique(np.searchsorted(sources[rows], sources[rows][100_000::100_000]))
@@ -184,7 +204,6 @@ def _find_existing(links: Sequence[_Links], directory: Directory, loader: Loader
 def _write(
     blocks: Sequence[Block],
     links: Sequence[_Links],
-    directory: Directory,
     loader: Loader,
     notes: list[str],
     progress: Progress,
@@ -192,20 +211,17 @@ def _write(
     tables = [block.table for block in blocks]
     keyed = [Columns({t.key: t.ids} | t.properties, len(t.ids), t.origin, loader.literals) for t in tables]
 
-    def stages() -> Iterator[Stage]:
+    def stages(schedules: Iterator[list[list[Array]]]) -> Iterator[Stage]:
         # One session creates the nodes, so that their ids follow the file and a reloaded graph embeds the same.
         for block, columns in zip(blocks, keyed, strict=True):
             for kind, rows in groups(block.kinds):
                 labels, new = block.label_sets[kind], block.ids[rows] == NEW
                 yield [cypher.update_nodes(labels, columns, rows[~new], block.ids)]
                 yield [cypher.create_nodes(labels, columns, rows[new], block.ids)]
-        for each in links:
-            (sources, targets), rows = each.ends(directory), np.flatnonzero(each.new)
-            for lanes in [[slice(None)]] if atomic or not len(rows) else cypher.schedule(sources[rows], targets[rows]):
-                yield [
-                    cypher.create_relationships(each.columns, rows[lane], sources, targets, each.kinds, each.types)
-                    for lane in lanes
-                ]
+        for each, schedule in zip(links, schedules, strict=True):
+            ends = each.ends()
+            for lanes in schedule:
+                yield [cypher.create_relationships(each.columns, rows, *ends, each.kinds, each.types) for rows in lanes]
 
     costs = [columns.costs for columns in keyed] + [each.columns.costs[each.new] for each in links]
     total, done = sum(map(len, costs)), 0
@@ -219,7 +235,9 @@ def _write(
     if not all(loader.remember(block.population) for block in blocks if block.label_sets):
         notes.append("You may not create indexes, so a later load will find these nodes only through --label.")
     try:
-        (loader.write_at_once if atomic else loader.write_in_batches)(stages(), advance)
+        with ThreadPoolExecutor(1) as planner:  # it works while the server writes the nodes
+            schedules = planner.map(lambda each: each.lanes(atomic), links)
+            (loader.write_at_once if atomic else loader.write_in_batches)(stages(schedules), advance)
     except (Neo4jError, DriverError) as error:
         state = "Nothing was written." if atomic else "Running the command again adds what is missing."
         raise NrlError(f"load: Neo4j stopped the load: {getattr(error, 'message', None) or error}\n{state}") from None

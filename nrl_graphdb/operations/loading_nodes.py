@@ -166,10 +166,13 @@ class Directory:
                     )
             self._spaces[space] = pa.concat_arrays(names), ids
 
-    def ids(self, space: str, column: Column) -> Ids:
-        """Neo4j's ids, as they stand now, for a column of ends."""
-        names, ids = self._spaces[space]
-        return np.concatenate(ids)[pc.index_in(column, names).to_numpy()]
+    def positions(self, space: str, column: Column) -> Array:
+        """Where each of a column of ends is in `ids`."""
+        return pc.index_in(column, self._spaces[space][0]).to_numpy()
+
+    def ids(self, space: str) -> Ids:
+        """Neo4j's ids, as they stand now."""
+        return np.concatenate(self._spaces[space][1])
 
     def _earlier(self, space: str, names: Column, columns: Sequence[tuple[Origin, str, Column]]) -> dict[str, int]:
         sets: dict[str, set[Labels]] = defaultdict(set)
