@@ -36,7 +36,7 @@ def peak(graph: Graph, size: int, regions: int, rank: int, attribute_rank: int) 
         nodes * (size + own + max(min(views, size), 128 * bool(links))) + 3 * min(nodes, 8192) * size * bool(links),
     ]
     if links:
-        grams = regions**2 * min(2 + nodes * regions**2 // 2**29, 10)
+        grams = regions**2 * min(1 + nodes * regions**2 // 2**29, 10)
         stages.append(nodes * (beside + regions + max(rank, 128)) + sampled * regions * (nodes > sampled) + grams)
     if links and varied:
         stages.append(nodes * (beside + 128) + 64 * min(4 * nodes, 2 * links))
