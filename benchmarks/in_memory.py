@@ -15,7 +15,7 @@ import scipy.sparse
 from benchmarks import datasets
 from benchmarks.measuring import THREADS, PeakMemory
 from nrl_graphdb.core.arrays import Array
-from nrl_graphdb.server.jars import cache_directory
+from nrl_graphdb.core.folders import cache_directory
 
 _NEEDS = {
     "gensim": ["gensim==4.4.0"],

@@ -13,7 +13,17 @@ import numpy as np
 from neo4j import exceptions, spatial, time
 
 from nrl_graphdb.adapter.cypher import any_of, as_weight, by_id, quoted
-from nrl_graphdb.adapter.port import DatabaseError, Links, Nodes, Plan, Session, Transaction, batches, joined
+from nrl_graphdb.adapter.port import (
+    STAGED_FLOAT,
+    DatabaseError,
+    Links,
+    Nodes,
+    Plan,
+    Session,
+    Transaction,
+    batches,
+    joined,
+)
 from nrl_graphdb.core.arrays import Ids, Vectors
 from nrl_graphdb.core.graph import Point, duration
 
@@ -128,26 +138,32 @@ class BoltTransaction(Transaction):
         for batch in batches(len(ids), _FLOATS_IN_PART // dimension):
             (row,) = self.query(
                 f"{by_id()} WITH i, n.{quoted(key)} AS v WHERE v IS NOT NULL"
-                " WITH i, CASE WHEN v IS :: LIST<FLOAT NOT NULL> THEN v ELSE [] END AS v"
-                " RETURN collect(i) AS ids, collect(CASE size(v) WHEN $dimension THEN v ELSE [] END) AS values",
+                " WITH i, CASE WHEN v IS :: LIST<FLOAT> OR v IS :: LIST<INTEGER> THEN v ELSE [] END AS v"
+                " RETURN collect(i) AS ids, collect(CASE WHEN size(v) IN [$d, 4 * $d] THEN v ELSE [] END) AS values",
                 ids=ids[batch],
-                dimension=dimension,
+                d=dimension,
             )
             if row["ids"]:
-                other = [np.nan] * dimension
-                with np.errstate(over="ignore"):
-                    yield np.array(row["ids"], np.int64), np.array([v or other for v in row["values"]], np.float32)
+                yield np.array(row["ids"], np.int64), _as_vectors(row["values"], dimension)
 
-    def write_vectors(self, ids: Ids, key: str, vectors: Vectors) -> list[int]:
-        # A plain SET would store 64-bit floats.
+    def write_vectors(self, ids: Ids, key: str, vectors: Vectors, as_bytes: bool = False) -> list[int]:
+        if as_bytes:
+            write, values = (
+                f"SET n.{quoted(key)} = $values[at]",
+                [row.tobytes() for row in vectors.astype(STAGED_FLOAT)],
+            )
+        else:  # a plain SET would store 64-bit floats
+            write, values = "CALL db.create.setNodeVectorProperty(n, $key, $values[at])", vectors.tolist()
         written = self.value(
-            "UNWIND range(0, size($ids) - 1) AS at MATCH (n) WHERE id(n) = $ids[at]"
-            " CALL db.create.setNodeVectorProperty(n, $key, $vectors[at]) RETURN collect(id(n))",
+            f"UNWIND range(0, size($ids) - 1) AS at MATCH (n) WHERE id(n) = $ids[at] {write} RETURN collect(id(n))",
             ids=ids.tolist(),
             key=key,
-            vectors=vectors.tolist(),
+            values=values,
         )
         return np.setdiff1d(ids, written).tolist()
+
+    def remove(self, ids: Ids, key: str) -> None:
+        self.query(f"{by_id()} REMOVE n.{quoted(key)}", ids=ids)
 
     def native(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -174,6 +190,16 @@ class BoltSession(Session):
 
     def identity(self) -> Hashable:
         return self._connection
+
+
+def _as_vectors(values: Sequence[Any], dimension: int) -> Vectors:
+    vectors = np.full((len(values), dimension), np.nan, np.float32)
+    with np.errstate(over="ignore"):
+        for vector, value in zip(vectors, values, strict=True):
+            floats = np.frombuffer(value, STAGED_FLOAT, len(value) // 4) if isinstance(value, bytes) else value
+            if len(floats) == dimension:
+                vector[:] = floats
+    return vectors
 
 
 def _operators(plan: Mapping[str, Any]) -> Iterator[str]:

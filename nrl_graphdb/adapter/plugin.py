@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nrl_graphdb.adapter.port import Links, Nodes, Plan, Session, Transaction, joined
+from nrl_graphdb.adapter.port import STAGED_FLOAT, Links, Nodes, Plan, Session, Transaction, joined
 from nrl_graphdb.core.arrays import Ids, Vectors
 from nrl_graphdb.core.errors import NrlError
 
@@ -54,8 +54,12 @@ class PluginTransaction(Transaction):
         for found, values in self._channel.parts(self._number, "vectors", ids, key, dimension):
             yield found, values.reshape(-1, dimension)
 
-    def write_vectors(self, ids: Ids, key: str, vectors: Vectors) -> list[int]:
-        return self._channel.ask(self._number, "writeVectors", ids, key, vectors.ravel())
+    def write_vectors(self, ids: Ids, key: str, vectors: Vectors, as_bytes: bool = False) -> list[int]:
+        values = vectors.astype(STAGED_FLOAT, copy=False).tobytes() if as_bytes else vectors.ravel()
+        return self._channel.ask(self._number, "write", ids, key, values)
+
+    def remove(self, ids: Ids, key: str) -> None:
+        self._channel.ask(self._number, "write", ids, key, None)
 
 
 class PluginSession(Session):

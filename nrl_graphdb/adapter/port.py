@@ -11,6 +11,8 @@ import numpy as np
 from nrl_graphdb.core.arrays import Array, Ids, Mask, Vectors
 from nrl_graphdb.core.errors import NrlError
 
+STAGED_FLOAT = np.dtype("<f4")
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -85,11 +87,18 @@ class Transaction(ABC):
 
     @abstractmethod
     def vectors(self, ids: Ids | None, key: str, dimension: int) -> Iterator[tuple[Ids, Vectors]]:
-        """Those of the nodes that have the property, with its value; NaN where that is not `dimension` floats."""
+        """Those of the nodes that have the property, with its value; NaN where that is not `dimension` floats.
+
+        The floats are an array of them, or the bytes of STAGED_FLOATs.
+        """
 
     @abstractmethod
-    def write_vectors(self, ids: Ids, key: str, vectors: Vectors) -> list[int]:
+    def write_vectors(self, ids: Ids, key: str, vectors: Vectors, as_bytes: bool = False) -> list[int]:
         """Store float32 arrays, in the order given, and return the ids at which this transaction sees no node."""
+
+    @abstractmethod
+    def remove(self, ids: Ids, key: str) -> None:
+        """Take a property off those of the nodes that exist."""
 
     def native(self, value: Any) -> Any:
         """A property's value as `Graph` wants it."""

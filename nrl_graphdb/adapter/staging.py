@@ -1,7 +1,8 @@
 """Write-back in short transactions, for models that are too large for one.
 
-1. Stage: a `staging` node is committed, then each node gets its new vector, or `false` if it is to lose its old one,
-   under the staged property. Readers still use the old model.
+1. Stage: a `staging` node is committed, then each node gets its new vector, or no bytes if it is to lose its old one,
+   under the staged property. Readers still use the old model. The value is a byte array, which Neo4j reads, indexes and
+   removes several times faster than floats.
 2. Switch: one transaction replaces the model's description and marks the `staging` node as switched.
 3. Finish: each staged value moves to the model's property, and the `staging` node goes.
 
@@ -13,16 +14,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as changed
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from nrl_graphdb.adapter import catalogue, locks
-from nrl_graphdb.adapter.cypher import BOOKKEEPING, by_id, quoted
-from nrl_graphdb.adapter.port import DatabaseError, Session, Transaction, batches
+from nrl_graphdb.adapter.cypher import BOOKKEEPING
+from nrl_graphdb.adapter.port import DatabaseError, Session, Transaction, batches, joined
 from nrl_graphdb.core.arrays import Ids, Vectors
 from nrl_graphdb.core.errors import CancelledError, NrlError
-from nrl_graphdb.core.params import MAX_DIMENSION
 from nrl_graphdb.core.run import Run, quiet
 
 T = TypeVar("T")
@@ -62,14 +63,16 @@ def node_batches(count: int, dimension: int) -> list[slice]:
 def replace(session: Session, name: str, new: NewModel | None, stale: Ids, dimension: int, run: Run) -> None:
     """The caller's transaction holds the model's lock."""
     token = new.model.token if new else catalogue.new_token()
-    work = _Staging(session, name, token, run)
+    work = _Staging(session, name, token, run, dimension)
     with session.separately(write=True) as tx:
-        tx.query(f"CREATE {_RECORD}", name=name, token=token)
+        tx.query(f"CREATE {_RECORD} SET s.widest = $widest", name=name, token=token, widest=dimension)
     try:
-        work.stage(new, stale, dimension)
+        work.stage(new, stale)
         session.tx.query("RETURN 1")  # fails if the caller's transaction, and with it our lock, is gone
         work.switch(new.model if new else None)
-        changed(work, patient=True).settle(True, np.union1d(stale, new.ids) if new else stale, dimension)
+        changed(work, patient=True).settle(
+            True, np.union1d(stale, new.ids) if new else stale, new.model if new else None
+        )
     except BaseException as error:
         with suppress(NrlError):  # the next writing call will try again
             calm = changed(run, progress=quiet)
@@ -106,8 +109,9 @@ def _tidy(session: Session, name: str, run: Run, only: str | None = None) -> Non
         entry = catalogue.entry(tx, name)
         if entry.staging is None or only not in (None, entry.staging):
             return
-        ids = np.sort(np.concatenate([[], *(ids for ids, _ in tx.vectors(None, catalogue.staged_property(name), 1))]))
-    _Staging(session, name, entry.staging, run).settle(entry.switched, ids.astype(np.int64), MAX_DIMENSION // 4)
+        widest = tx.value(f"MATCH {_RECORD} RETURN s.widest", name=name, token=entry.staging)
+        ids = joined([ids for ids, _ in tx.vectors(None, catalogue.staged_property(name), 1)], np.int64)
+    _Staging(session, name, entry.staging, run, widest).settle(entry.switched, np.sort(ids), entry.model)
 
 
 @dataclass(frozen=True)
@@ -116,22 +120,24 @@ class _Staging:
     name: str
     token: str
     run: Run
+    widest: int  # the larger of the old and the new dimension, which sizes the batches
     patient: bool = False  # whether a lock that we wait for is known not to be the caller's
 
-    def stage(self, new: NewModel | None, stale: Ids, dimension: int) -> None:
+    def stage(self, new: NewModel | None, stale: Ids) -> None:
         key = catalogue.staged_property(self.name)
-        if new is not None:
 
+        def put(ids: Ids, vectors: Vectors) -> list[int]:
             def write(tx: Transaction, batch: slice) -> list[int]:
-                return tx.write_vectors(new.ids[batch], key, new.vectors[batch])
+                return tx.write_vectors(ids[batch], key, vectors[batch], as_bytes=True)
 
-            unseen = [one for some in self._each("writing", len(new.ids), dimension, write) for one in some]
-            if unseen and len(self.session.tx.nodes(np.array(unseen)).ids):
+            return [one for unseen in self._each("writing", len(ids), write) for one in unseen]
+
+        if new is not None:
+            if (unseen := put(new.ids, new.vectors)) and len(self.session.tx.nodes(np.array(unseen)).ids):
                 raise BlockedError("the calling transaction made some of the nodes")
             for index, data in enumerate(new.chunks):
-                self._commit(lambda tx: catalogue.put_chunk(tx, self.name, self.token, index, data))  # noqa: B023
-        mark = f"{by_id()} SET n.{quoted(key)} = false"
-        self._each("writing", len(stale), 1, lambda tx, batch: tx.query(mark, ids=stale[batch]))
+                self._commit(partial(catalogue.put_chunk, name=self.name, token=self.token, index=index, data=data))
+        put(stale, np.empty((len(stale), 0), np.float32))
 
     def switch(self, model: catalogue.Description | None) -> None:
         def work(tx: Transaction) -> None:
@@ -140,12 +146,19 @@ class _Staging:
 
         self._commit(work)
 
-    def settle(self, switched: bool, ids: Ids, dimension: int) -> None:
+    def settle(self, switched: bool, ids: Ids, model: catalogue.Description | None) -> None:
         """Finish or undo, on the nodes that have a staged value."""
-        staged = f"n.{quoted(catalogue.staged_property(self.name))}"
-        move = f"WITH n, {staged} AS v WHERE v IS NOT NULL SET n.{quoted(self.name)} = nullIf(v, false)"
-        change = f"{by_id()} {move if switched else ''} REMOVE {staged}"
-        self._each("finishing", len(ids), dimension, lambda tx, batch: tx.query(change, ids=ids[batch]))
+        key, dimension = catalogue.staged_property(self.name), model.dimension if model else 1
+
+        def move(tx: Transaction, batch: slice) -> None:
+            for found, vectors in list(tx.vectors(ids[batch], key, dimension)) if switched else ():
+                stale = np.isnan(vectors[:, 0])
+                tx.write_vectors(found[~stale], self.name, vectors[~stale])
+                if stale.any():
+                    tx.remove(found[stale], self.name)
+            tx.remove(ids[batch], key)
+
+        self._each("finishing", len(ids), move)
 
         def prune(tx: Transaction) -> int:
             entry = catalogue.entry(tx, self.name)
@@ -156,12 +169,12 @@ class _Staging:
         with self.session.separately(write=True) as tx:
             tx.query(f"MATCH {_RECORD} DETACH DELETE s", name=self.name, token=self.token)
 
-    def _each(self, phase: str, count: int, dimension: int, work: Callable[[Transaction, slice], T]) -> list[T]:
+    def _each(self, phase: str, count: int, work: Callable[[Transaction, slice], T]) -> list[T]:
         def one(batch: slice) -> T:
             self.run.progress(phase, batch.start / count)
             return self._commit(lambda tx: work(tx, batch))
 
-        return changed(self.run, threads=min(self.run.threads, _THREADS)).map(one, node_batches(count, dimension))
+        return changed(self.run, threads=min(self.run.threads, _THREADS)).map(one, node_batches(count, self.widest))
 
     def _commit(self, work: Callable[[Transaction], T]) -> T:
         failures = 0

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from nrl_graphdb.adapter import catalogue, locks, ownership, staging
-from nrl_graphdb.adapter.cypher import by_id, quoted
 from nrl_graphdb.adapter.port import DatabaseError, Session
 from nrl_graphdb.core.errors import counted
 from nrl_graphdb.core.run import Run
@@ -57,7 +56,7 @@ def replace_model(
             for index, data in enumerate(new.chunks):
                 catalogue.put_chunk(tx, name, new.model.token, index, data)
         if len(stale):
-            tx.query(f"{by_id()} REMOVE n.{quoted(name)}", ids=stale)
+            tx.remove(stale, name)
         catalogue.put_model(tx, name, new.model if new else None)
         if old.exists:
             catalogue.delete_chunks(tx, name, but=new.model.token if new else None)

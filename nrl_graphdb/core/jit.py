@@ -1,7 +1,6 @@
 """Numba kernels with a cache that is never stale and always has somewhere to live."""
 
 import hashlib
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -10,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 import numba
-import platformdirs
+
+from nrl_graphdb.core.folders import cache_directory
 
 _PACKAGE = __name__.partition(".")[0]
 _CONFIGURING = threading.Lock()
@@ -40,8 +40,7 @@ def _folder(module: ModuleType) -> Path:
     digest = hashlib.sha256()
     for source in sorted(_sources(module, set())):
         digest.update(Path(source).read_bytes())
-    root = os.environ.get("NRL_CACHE_DIR") or platformdirs.user_cache_dir("nrl-graphdb")
-    return Path(root, "kernels", digest.hexdigest()[:16])
+    return cache_directory() / "kernels" / digest.hexdigest()[:16]
 
 
 def _sources(module: ModuleType, found: set[str]) -> set[str]:

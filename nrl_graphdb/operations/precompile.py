@@ -20,6 +20,7 @@ def precompile() -> None:
             node_ids=rows,
             sources=np.tile(rows, 2),
             targets=np.concatenate([np.roll(rows, 1), np.roll(rows, 5)]),
+            weights=np.linspace(1, 2, 2 * count) if Input.WEIGHTS in method.uses else None,
             attributes={"group": groups} if Input.ATTRIBUTES in method.uses else {},
             classes=groups if Input.CLASSES in method.uses else None,
         ).oriented(method.orientation)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nrl_graphdb.adapter import catalogue, schema
 from nrl_graphdb.adapter.assembly import having_any
-from nrl_graphdb.adapter.port import Node, Transaction, joined
+from nrl_graphdb.adapter.port import STAGED_FLOAT, Node, Transaction, joined
 from nrl_graphdb.adapter.properties import read_column
 from nrl_graphdb.adapter.selection import names_or_all, node_ids
 from nrl_graphdb.core.arrays import Array, Ids
@@ -116,6 +116,10 @@ def _mean(vectors: Array) -> Array:
     return vectors.sum(axis=0, dtype=np.float64) / max(1, np.count_nonzero(vectors.any(axis=1)))
 
 
+def _unstaged(value: bytes) -> Array | None:
+    return np.frombuffer(value, STAGED_FLOAT) if value else None
+
+
 def similarity(context: Context, a: Any, b: Any, config: Any = None) -> Table:
     """Similarity.java answers the ordinary case itself, in the same way."""
     config = as_config("similarity", config)
@@ -127,9 +131,12 @@ def similarity(context: Context, a: Any, b: Any, config: Any = None) -> Table:
     def cosine(entry: catalogue.Entry) -> float | None:
         ids = np.array([a.id, b.id])
         staged = read_column(tx, ids, catalogue.staged_property(name)) if entry.switched else (None, None)
-        x, y = (plain if new is None else new for new, plain in zip(staged, read_column(tx, ids, name), strict=True))
+        x, y = (
+            plain if new is None else _unstaged(new)
+            for new, plain in zip(staged, read_column(tx, ids, name), strict=True)
+        )
         still_current(tx, entry)
-        if not all(isinstance(value, np.ndarray) for value in (x, y)):
+        if not isinstance(x, np.ndarray) or not isinstance(y, np.ndarray):
             catalogue.described(tx, entry)
             return None
         if len(x) != len(y):

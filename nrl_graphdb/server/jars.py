@@ -1,26 +1,21 @@
 """Neo4j's releases, and their jars. Maven resolves them once into a cache that all of a user's servers share."""
 
-import os
 import re
 import tempfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
 from nrl_graphdb.core.errors import NrlError, shown
+from nrl_graphdb.core.folders import cache_directory
 from nrl_graphdb.server import tools
 
 RELEASES = {"5.26": "5.26.30", "2026.08": "2026.08.1"}
 DEFAULT_VERSION = RELEASES["5.26"]
 _BROWSER = "org.neo4j.client:neo4j-browser:5.24.0"
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-
-
-def cache_directory() -> Path:
-    return Path(os.environ.get("NRL_CACHE_DIR") or platformdirs.user_cache_dir("nrl-graphdb")).absolute()
 
 
 def full_version(name: str) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import IO
 
 from nrl_graphdb.core.errors import NrlError
-from nrl_graphdb.server import jars, storage
+from nrl_graphdb.core.folders import cache_directory
+from nrl_graphdb.server import storage
 
 JAR = Path(__file__).with_name("nrl-procedures.jar")
 SETTINGS = "nrl.properties"
@@ -16,7 +17,7 @@ def install(plugins: Path) -> None:
     """Copy the jar and point it at this Python. The operator's other settings stay."""
     if not JAR.is_file():
         raise NrlError(f"The plugin, {JAR}, is missing. Install the package again, or run 'make setup' in a checkout.")
-    ours = {"python": sys.executable, "cacheDirectory": str(jars.cache_directory())}
+    ours = {"python": sys.executable, "cacheDirectory": str(cache_directory())}
     settings = plugins / SETTINGS
     earlier = settings.read_text(encoding="utf-8-sig").splitlines() if settings.exists() else []
     lines = [f"{key}={_escaped(value)}" for key, value in ours.items()]

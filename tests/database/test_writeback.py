@@ -49,10 +49,10 @@ def test_overwrite(db):
 
 
 def test_long_vectors_are_staged_when_one_transaction_would_not_hold_them(db):
-    ring(db.driver, 2800)
+    ring(db.driver, 3000)
     notes = db.embed("deepwalk", embedding_dimension=4096, walks_per_node=1, walk_length=2)["notes"][0]
     assert BATCHED in notes[-1]
-    assert value(db.driver, "MATCH (n:N) WHERE size(n.nrlEmbedding) = 4096 RETURN count(n)") == 2800
+    assert value(db.driver, "MATCH (n:N) WHERE size(n.nrlEmbedding) = 4096 RETURN count(n)") == 3000
 
 
 class Killed(BaseException):

@@ -1,5 +1,6 @@
 package nrl;
 
+import java.lang.reflect.Array;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -28,7 +29,7 @@ record Primitives(Transaction tx, Consumer<Object> parts) {
             case "nodes" -> scans.nodes((long[]) a.get(0), (List<String>) a.get(1));
             case "relationships" -> scans.relationships((long[]) a.get(0), (List<String>) a.get(1), (String) a.get(2));
             case "vectors" -> scans.vectors((long[]) a.get(0), (String) a.get(1), ((Long) a.get(2)).intValue());
-            case "writeVectors" -> answer = writeVectors((long[]) a.get(0), (String) a.get(1), (float[]) a.get(2));
+            case "write" -> answer = write((long[]) a.get(0), (String) a.get(1), a.get(2));
             default -> throw new NrlException("The plugin has no primitive '" + name + "'.");
         }
         return answer;
@@ -87,12 +88,20 @@ record Primitives(Transaction tx, Consumer<Object> parts) {
         return false;
     }
 
-    private List<Long> writeVectors(long[] ids, String key, float[] values) {
+    /** Gives each node its equal share of a float[] or a byte[], or for null removes the property. */
+    private List<Long> write(long[] ids, String key, Object values) {
         List<Long> missing = new ArrayList<>();
-        int dimension = ids.length == 0 ? 0 : values.length / ids.length;
         for (int i = 0; i < ids.length; i++) {
             try {
-                tx.getNodeById(ids[i]).setProperty(key, Arrays.copyOfRange(values, i * dimension, (i + 1) * dimension));
+                Node node = tx.getNodeById(ids[i]);
+                if (values == null) {
+                    node.removeProperty(key);
+                } else {
+                    int length = Array.getLength(values) / ids.length;
+                    node.setProperty(key, values instanceof float[] floats
+                            ? Arrays.copyOfRange(floats, i * length, (i + 1) * length)
+                            : Arrays.copyOfRange((byte[]) values, i * length, (i + 1) * length));
+                }
             } catch (NotFoundException e) {
                 missing.add(ids[i]);
             }

@@ -1,5 +1,7 @@
 package nrl;
 
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -119,6 +121,8 @@ record Scans(Transaction tx, Consumer<Object> parts) {
                 for (int i = 0; i < dimension; i++) {
                     values[start + i] = (float) doubles[i];
                 }
+            } else if (value instanceof byte[] bytes && bytes.length == 4 * dimension) {
+                ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).asFloatBuffer().get(values, start, dimension);
             } else {
                 Arrays.fill(values, start, start + dimension, Float.NaN);
             }
