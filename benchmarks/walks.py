@@ -3,12 +3,13 @@
 Everyone gets 2 threads, 128 dimensions, 10 walks of 80, a window of 10 and 5 negatives.
 """
 
+import time
 from functools import partial
 
 from benchmarks import comparing, database, search
 from benchmarks.contenders import LENGTH, NEGATIVES, WALKS, WINDOW
 from benchmarks.measuring import timed
-from benchmarks.report import Report, main
+from benchmarks.report import Report, duration, main
 
 
 def against_gds(
@@ -23,7 +24,10 @@ def against_gds(
     with database.holding(name) as server, database.running(server) as db:
         with db.memory() as our_memory:
             embed = partial(db.embed, "deepwalk")
-            ours = timed(partial(embed, **full), partial(embed, **brief), db.drop_model)
+            start = time.perf_counter()
+            embed(**full)
+            cold = time.perf_counter() - start
+            ours = timed(partial(embed, **full), reset=db.drop_model)
         our_vectors = db.vectors("nrlEmbedding")
 
     with database.holding(name) as server, database.running(server) as db:
@@ -42,6 +46,7 @@ def against_gds(
 
     job = f"nrl.embed('deepwalk'), {name}"
     report.faster(job, ours.seconds, "GDS", gds.seconds, times)
+    report.add(job, "time of the first call after a restart", duration(cold))
     our_score, gds_score = comparing.quality(name, our_vectors), comparing.quality(name, gds_vectors)
     comparing.add_quality(report, job, our_score, "GDS", gds_score, floor)
     comparing.add_server_memory(report, job, our_memory, gds_memory, limit)

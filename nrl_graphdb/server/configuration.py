@@ -19,10 +19,10 @@ _OPTIONS = {
     "server.memory.heap.max_size": "--heap",
 }
 # The stock start script takes these from the neo4j.conf of Neo4j's distribution, which the jars do not hold.
+# AlwaysPreTouch is left out: with a heap that grows on demand, it stops the server for seconds at each growth.
 _STOCK_FLAGS = (
     "-XX:+UseG1GC",
     "-XX:-OmitStackTraceInFastThrow",
-    "-XX:+AlwaysPreTouch",
     "-XX:+UnlockExperimentalVMOptions",
     "-XX:+TrustFinalNonStaticFields",
     "-XX:+DisableExplicitGC",
