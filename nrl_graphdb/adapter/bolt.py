@@ -4,8 +4,9 @@ Rows are what makes Bolt slow, so bulk data travels as a few long lists.
 """
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime, timezone
 from typing import Any
 
 import neo4j
@@ -46,6 +47,17 @@ def translated() -> Iterator[None]:
         raise DatabaseError(error.message or str(error), retryable) from error
     except exceptions.DriverError as error:
         raise DatabaseError(f"Neo4j cannot be reached: {str(error).splitlines()[0]}") from error
+
+
+def sendable(value: Any) -> Any:
+    """The driver can crash the interpreter on a ZoneInfo, so a moment travels with its offset instead."""
+    if isinstance(value, list):
+        return list(map(sendable, value))
+    if isinstance(value, dict):
+        return {key: sendable(item) for key, item in value.items()}
+    if isinstance(value, datetime) and (offset := value.utcoffset()) is not None:
+        return value.astimezone(timezone(offset))
+    return value
 
 
 class Connection:
@@ -91,6 +103,12 @@ class BoltTransaction(Transaction):
             result = session.run(text, dict(parameters))
             while part := list(itertools.chain.from_iterable(result.fetch(_ROWS_IN_PART))):
                 yield part
+
+    def find(self, label: str, name: str | None, keys: Sequence[str]) -> list[dict[str, Any]]:
+        columns = ", ".join(f"n.{key} AS {key}" for key in map(quoted, keys))
+        return self.query(
+            f"MATCH (n:{quoted(label)}) WHERE $name IS NULL OR n.name = $name RETURN {columns}", name=name
+        )
 
     def knows_label(self, name: str) -> bool:
         with translated(), self._connection.driver.session(database=self._connection.database) as session:
@@ -181,15 +199,12 @@ class BoltSession(Session):
     transport = "bolt"
 
     def __init__(self, connection: Connection, tx: Transaction) -> None:
-        self._connection, self.tx = connection, tx
+        self._connection, self.identity, self.tx = connection, connection, tx
 
     @contextmanager
     def separately(self, *, write: bool = False, timeout: float | None = None) -> Iterator[Transaction]:
         with self._connection.transaction(write, timeout) as tx:
             yield tx
-
-    def identity(self) -> Hashable:
-        return self._connection
 
 
 def _as_vectors(values: Sequence[Any], dimension: int) -> Vectors:

@@ -21,6 +21,8 @@ DEFAULT_MODEL = "nrlEmbedding"
 RESERVED_PREFIX = "_nrl"
 CHUNK_BYTES = 1_000_000  # a very large property can stop a database, and keep it from recovering
 
+_FIELDS = ("name", "kind", "format", "description", "token", "switched")
+
 
 def model_name(value: Any) -> str:
     if len(text(value)) > 200 or value.startswith(RESERVED_PREFIX):
@@ -116,25 +118,18 @@ class UnreadableModelError(NrlError):
         self.fault = fault
 
 
-def _rows(tx: Transaction, condition: str, **parameters: Any) -> list[dict[str, Any]]:
-    return tx.query(
-        f"MATCH (m:{BOOKKEEPING}) WHERE {condition} RETURN m.name AS name, m.kind AS kind, m.format AS format,"
-        " m.description AS description, m.token AS token, m.switched AS switched",
-        **parameters,
-    )
-
-
 def entry(tx: Transaction, name: str) -> Entry:
     found = Entry(name)
-    for row in _rows(tx, "m.kind <> 'chunk' AND m.name = $name", name=name):
+    for row in tx.find(BOOKKEEPING, name, _FIELDS):
         found._add(row)
     return found
 
 
 def entries(tx: Transaction) -> Iterator[Entry]:
     found: dict[str, Entry] = {}
-    for row in _rows(tx, "m.kind <> 'chunk' AND m.name IS :: STRING NOT NULL"):
-        found.setdefault(row["name"], Entry(row["name"]))._add(row)
+    for row in tx.find(BOOKKEEPING, None, _FIELDS):
+        if isinstance(row["name"], str):
+            found.setdefault(row["name"], Entry(row["name"]))._add(row)
     return (found[name] for name in sorted(found))
 
 

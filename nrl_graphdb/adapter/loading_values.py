@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from neo4j.exceptions import ClientError
 
+from nrl_graphdb.adapter.bolt import sendable
 from nrl_graphdb.core.arrays import Array
 from nrl_graphdb.core.errors import shown, size
 from nrl_graphdb.files.tables import Column, Features, Literals, Origin, Property, coded
@@ -93,14 +94,7 @@ def _listed(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, np.ndarray):
         return column[rows].tolist()
     cells = column.take(rows).to_pylist()
-    return _with_offsets(cells) if getattr(getattr(column.type, "value_type", column.type), "tz", None) else cells
-
-
-def _with_offsets(value: Any) -> Any:
-    """The driver can crash the interpreter on a ZoneInfo, so a moment travels with its offset instead."""
-    if isinstance(value, list):
-        return list(map(_with_offsets, value))
-    return value and value.astimezone(datetime.timezone(value.utcoffset()))
+    return sendable(cells) if getattr(getattr(column.type, "value_type", column.type), "tz", None) else cells
 
 
 def _sizes(column: Property) -> Any:

@@ -35,6 +35,9 @@ class PluginTransaction(Transaction):
     def stream(self, text: str, parameters: Mapping[str, Any]) -> Iterator[list[Any]]:
         return self._channel.parts(self._number, "stream", text, parameters)
 
+    def find(self, label: str, name: str | None, keys: Sequence[str]) -> list[dict[str, Any]]:
+        return self._channel.ask(self._number, "find", label, name, keys)
+
     def knows_label(self, name: str) -> bool:
         return self._channel.ask(self._number, "knowsLabel", name)
 
@@ -65,8 +68,8 @@ class PluginTransaction(Transaction):
 class PluginSession(Session):
     transport = "plugin"
 
-    def __init__(self, channel: Channel, database: str) -> None:
-        self._channel, self._database = channel, database
+    def __init__(self, channel: Channel, identity: Hashable) -> None:
+        self._channel, self.identity = channel, identity
         self._numbers = itertools.count(_CALLERS_TRANSACTION + 1)
         self.tx = PluginTransaction(channel, _CALLERS_TRANSACTION)
 
@@ -81,7 +84,3 @@ class PluginSession(Session):
                 self._channel.ask(number, "end", False)
             raise
         self._channel.ask(number, "end", write)
-
-    def identity(self) -> Hashable:
-        (user,) = self.tx.query("CALL dbms.showCurrentUser() YIELD username, roles RETURN username, roles")
-        return self._database, user["username"], *sorted(user["roles"] or ())

@@ -74,6 +74,10 @@ class Transaction(ABC):
         """Run a user's query with writing switched off. Each part holds the cells of some whole rows, row after row."""
 
     @abstractmethod
+    def find(self, label: str, name: str | None, keys: Sequence[str]) -> list[dict[str, Any]]:
+        """These properties of the few nodes with a label, or of those among them with this `name`."""
+
+    @abstractmethod
     def knows_label(self, name: str) -> bool:
         """Whether any node has ever had the label."""
 
@@ -115,15 +119,12 @@ class Session(ABC):
     """A call's way into one database, with the caller's rights."""
 
     transport: str
+    identity: Hashable  # equal only for sessions that see the same data: the same database, and the same rights
     tx: Transaction  # the caller's; while it is open, Neo4j does not reuse the id of a deleted node
 
     @abstractmethod
     def separately(self, *, write: bool = False, timeout: float | None = None) -> AbstractContextManager[Transaction]:
         """Another transaction, which sees only committed data and commits when the block ends. Safe on any thread."""
-
-    @abstractmethod
-    def identity(self) -> Hashable:
-        """Equal only for sessions that see the same data: the same database, and the same rights."""
 
 
 def joined(parts: Sequence[Array], dtype: Any) -> Array:

@@ -20,7 +20,7 @@ def node_ids(value: Any) -> Ids:
     listed = [value] if isinstance(value, Node) else value
     if not isinstance(listed, list | tuple) or not all(node is None or isinstance(node, Node) for node in listed):
         raise InvalidValueError("a list of nodes")
-    return np.unique(np.array([node.id for node in listed if node is not None], dtype=np.int64))
+    return np.array(sorted({node.id for node in listed if node is not None}), dtype=np.int64)
 
 
 def names_or_all(value: Any) -> Names | None:

@@ -9,7 +9,7 @@ import neo4j
 import numpy as np
 import pandas as pd
 
-from nrl_graphdb.adapter.bolt import BoltSession, Connection, translated
+from nrl_graphdb.adapter.bolt import BoltSession, Connection, sendable, translated
 from nrl_graphdb.adapter.keys import Key
 from nrl_graphdb.api.dispatch import Dispatcher
 from nrl_graphdb.api.settings import as_config, plain
@@ -178,6 +178,8 @@ def _config(
 ) -> dict[str, Any]:
     config = as_config(settings)
     key_property, key_label = key_property or config.get("keyProperty"), config.pop("keyLabel", key_label)
+    if "queryParameters" in config:
+        config["queryParameters"] = sendable(config["queryParameters"])
     for name in _NODE_SETTINGS:
         if config.get(name) is not None:
             config[name] = _keys(config[name], key_property, key_label)

@@ -62,7 +62,8 @@ def _footprint(column: Array) -> Footprint:
             terms.update(set(words))
         elif isinstance(value, np.ndarray | list | tuple):
             listed, width = listed + len(value), max(width, len(value))
-            cells += min(len(value), 3 * int(np.count_nonzero(value)))
+            filled = np.count_nonzero(value) if isinstance(value, np.ndarray) else len(value) - value.count(0)
+            cells += min(len(value), 3 * int(filled))
         elif value is not None:
             cells, width = cells + BUMP, max(width, BUMP)
     kept = scale * (8 * entries + 4 * cells)

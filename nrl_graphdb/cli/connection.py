@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -43,6 +44,7 @@ def connected(command: Callable[..., Any]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         from nrl_graphdb.api.database import connect
 
+        logging.getLogger("neo4j").addHandler(logging.NullHandler())  # or its warnings would repeat our errors
         flags = {name: given.pop(name) for name in shared}
         uri, auth = _address(flags["uri"], flags["username"], flags["password"], flags["home"])
         with (

@@ -23,8 +23,10 @@ class Point(NamedTuple):
 
 
 def duration(months: int, days: int, seconds: int, nanoseconds: int) -> timedelta:
-    """A Neo4j duration, with months of average length."""
-    return timedelta(days=months * 30.436875 + days, seconds=seconds, microseconds=nanoseconds // 1000)
+    """A Neo4j duration, with months of average length, as far as Python can count."""
+    most = 86_400 * (timedelta.max.days - 1)
+    total = max(-most, min(most, months * 2_629_746 + days * 86_400 + seconds))
+    return timedelta(seconds=total, microseconds=nanoseconds // 1000)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -42,7 +42,7 @@ class Loaded:
     def nbytes(self) -> int:
         """With the index, whether or not it has been built."""
         state = sum(array.nbytes for array in self.contents.state.values())
-        return self.vectors.nbytes * 5 // 4 + 32 * len(self.ids) + state
+        return self.vectors.nbytes * 9 // 8 + 32 * len(self.ids) + state
 
 
 class ModelCache:

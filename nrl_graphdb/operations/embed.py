@@ -72,7 +72,7 @@ def embed(context: Context, algorithm: Any = None, config: Any = None) -> Table:
         chunks=len(chunks),
     )
     writeback.replace_model(session, name, NewModel(model, chunks, ids, vectors), destination.overwrite, run)
-    context.host.cache.put(CacheKey(session.identity(), name, model.token), Loaded(contents, ids, vectors))
+    context.host.cache.put(CacheKey(session.identity, name, model.token), Loaded(contents, ids, vectors))
 
     spans = {
         "readMillis": read - start,

@@ -29,6 +29,7 @@ T = TypeVar("T")
 _COMMIT_SECONDS = 0.5  # how long another training's vectors may show before its model does
 _PAUSE = 0.01
 _ATTEMPTS = 20
+_FEW = 64
 _MOST_NEW_NEIGHBOURS = 1000
 
 
@@ -88,7 +89,7 @@ class OpenModel:
     def __init__(self, context: Context, entry: catalogue.Entry) -> None:
         self._context, self._tx, self._entry = context, context.session.tx, entry
         self.description = catalogue.described(self._tx, entry)
-        self._key = CacheKey(context.session.identity(), entry.name, self.description.token)
+        self._key = CacheKey(context.session.identity, entry.name, self.description.token)
         self.loaded = context.host.cache.get(self._key, self._load)
 
     def _load(self) -> Loaded:
@@ -99,13 +100,18 @@ class OpenModel:
         return load(self._tx, self._entry)  # the caller's own training, whose token ends with a rollback
 
     def rows_of(self, ids: Ids) -> Array:
-        """Sorted rows of those nodes that the copy has."""
+        """The rows of those nodes that the copy has."""
         rows = positions(self.loaded.ids, ids)
-        return np.unique(rows[rows != ABSENT])
+        return rows[rows != ABSENT]
 
     def confirmed(self, rows: Array) -> Mask:
         """Which rows of the copy are still what their nodes hold."""
-        return np.asarray((self.stored(self.loaded.ids[rows]) == self.loaded.vectors[rows]).all(axis=1))
+        ids, copies = self.loaded.ids[rows], self.loaded.vectors[rows]
+        if len(ids) <= _FEW and not self._entry.staging:  # nearly always all are, which is quick to see
+            parts = list(self._tx.vectors(ids, self._entry.name, self.description.dimension))
+            if len(parts) == 1 and np.array_equal(parts[0][0], ids) and np.array_equal(parts[0][1], copies):
+                return np.ones(len(ids), np.bool_)
+        return np.asarray((self.stored(ids) == copies).all(axis=1))
 
     def stored(self, ids: Ids) -> Vectors:
         """The model's vectors as these distinct nodes hold them now; zeros where one holds none."""

@@ -1,6 +1,7 @@
 """nrl.topK and nrl.similarity."""
 
 import numbers
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from nrl_graphdb.adapter.assembly import having_any
 from nrl_graphdb.adapter.port import STAGED_FLOAT, Node, Transaction, joined
 from nrl_graphdb.adapter.properties import read_column
 from nrl_graphdb.adapter.selection import names_or_all, node_ids
-from nrl_graphdb.core.arrays import Array, Ids
+from nrl_graphdb.core.arrays import Array, Ids, Mask
 from nrl_graphdb.core.errors import NrlError, shown
 from nrl_graphdb.core.params import Names, build, check_keys, param
 from nrl_graphdb.operations.context import Context, as_config
@@ -19,7 +20,7 @@ from nrl_graphdb.operations.models import ModelChoice
 from nrl_graphdb.operations.opened import OpenModel, on_one_model, still_current
 from nrl_graphdb.operations.table import Table
 
-_NOTHING: Table = {"node": [], "score": [], "rank": []}
+_NONE = np.empty(0, np.int64)
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FEW_LABELLED = 2000  # so few that listing them is quicker than testing winners
 
@@ -44,46 +45,64 @@ def top_k(context: Context, source: Any, k: Any = None, config: Any = None) -> T
     ids, vector = _source(source)
     tx = context.session.tx
     labelled = schema.count_labelled(tx, "nodeLabels", settings.node_labels) if settings.node_labels else 0
+    left_out = ids if settings.exclude is None else np.concatenate([ids, settings.exclude])
 
     def search(entry: catalogue.Entry) -> Table:
         model = OpenModel(context, entry)
-        query = _mean(model.vectors_of(ids)) if vector is None else _fitting(vector, entry.name, model.description)
-        if not query.any():
-            return _NOTHING
-        excluded = model.rows_of(ids if settings.exclude is None else np.concatenate([ids, settings.exclude]))
-        rows, scores = _best_alive(tx, model, query, count, settings, labelled, excluded)
-        return {"node": model.loaded.ids[rows], "score": scores, "rank": np.arange(1, len(rows) + 1)}
+        ranking = _Ranking(tx, model, count, settings, labelled, model.rows_of(left_out))
+        if vector is not None:
+            return ranking.best(_fitting(vector, entry.name, model.description))
+        # The sources are nearly always as the copy has them, so they are confirmed in the same trip as the winners.
+        if len(rows := model.rows_of(ids)) == len(ids):
+            with suppress(_ChangedSourceError):
+                return ranking.best(_mean(model.loaded.vectors[rows]), rows)
+        return ranking.best(_mean(model.vectors_of(ids)))
 
     return on_one_model(context.session, settings.model, search)
 
 
-def _best_alive(
-    tx: Transaction, model: OpenModel, query: Array, k: int, settings: SearchSettings, labelled: int, excluded: Array
-) -> tuple[Array, Array]:
-    """Rank the cached copy, keep the winners that the live graph confirms, and fetch more until there are k."""
-    among = None if settings.candidates is None else model.rows_of(settings.candidates)
-    labels, found, scores = settings.node_labels, [], []
-    fetch = missing = k
-    while missing:
-        # Testing winners for a label is cheap when it is common. Once that costs as much as listing it, list it.
-        if labels and among is None and labelled <= max(_FEW_LABELLED, 4 * fetch):
-            among, labels = model.rows_of(tx.nodes(labels=labels).ids), None
-        rows, values = model.loaded.index.best(query, fetch, settings.metric, among, excluded)
-        passed = np.arange(len(rows))
-        if labels:
-            live = tx.nodes(model.loaded.ids[rows])
-            passed = passed[np.isin(model.loaded.ids[rows], live.ids[having_any(live.label_sets, labels)[live.labels]])]
-        passed = passed[model.confirmed(rows[passed])][:missing]
-        found.append(rows[passed])
-        scores.append(values[passed])
-        missing -= len(passed)
-        if len(rows) < fetch or not missing:
-            break
-        excluded, fetch = (
-            np.union1d(excluded, rows),
-            8 * fetch if labels else max(2 * missing, 4 * (fetch - len(passed))),
-        )
-    return joined(found, np.int64), joined(scores, np.float64)
+class _ChangedSourceError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    tx: Transaction
+    model: OpenModel
+    k: int
+    settings: SearchSettings
+    labelled: int  # at most how many nodes pass the filter on labels
+    excluded: Array
+
+    def best(self, query: Array, sources: Array = _NONE) -> Table:
+        """Rank the cached copy, keep the winners that the live graph confirms, and fetch more until there are k."""
+        model, labels, excluded = self.model, self.settings.node_labels, self.excluded
+        among = None if self.settings.candidates is None else model.rows_of(self.settings.candidates)
+        found, scores = [], []
+        fetch = missing = self.k if query.any() else 0
+        while missing:
+            # Testing winners for a label is cheap when it is common. Once that costs as much as listing it, list it.
+            if labels and among is None and self.labelled <= max(_FEW_LABELLED, 4 * fetch):
+                among, labels = model.rows_of(self.tx.nodes(labels=labels).ids), None
+            rows, values = model.loaded.index.best(query, fetch, self.settings.metric, among, excluded)
+            passed = np.flatnonzero(self._having(rows, labels)) if labels else np.arange(len(rows))
+            confirmed = model.confirmed(np.concatenate([rows[passed], sources]))
+            if not confirmed[len(passed) :].all():
+                raise _ChangedSourceError
+            passed = passed[confirmed[: len(passed)]][:missing]
+            found.append(rows[passed])
+            scores.append(values[passed])
+            missing -= len(passed)
+            if len(rows) < fetch:
+                break
+            excluded, sources = np.concatenate([excluded, rows]), _NONE
+            fetch = 8 * fetch if labels else max(2 * missing, 4 * (fetch - len(passed)))
+        nodes = model.loaded.ids[joined(found, np.int64)]
+        return {"node": nodes, "score": joined(scores, np.float64), "rank": np.arange(1, len(nodes) + 1)}
+
+    def _having(self, rows: Array, labels: Names) -> Mask:
+        live = self.tx.nodes(ids := self.model.loaded.ids[rows])
+        return np.isin(ids, live.ids[having_any(live.label_sets, labels)[live.labels]])
 
 
 def _source(source: Any) -> tuple[Ids, Array | None]:
@@ -99,7 +118,7 @@ def _source(source: Any) -> tuple[Ids, Array | None]:
             raise NrlError(
                 f"topK: source must be all nodes or all finite numbers, but position {position} has {shown(item)}."
             )
-    return np.empty(0, np.int64), np.array(items, np.float64)
+    return _NONE, np.array(items, np.float64)
 
 
 def _fitting(vector: Array, name: str, model: catalogue.Description) -> Array:

@@ -1,68 +1,133 @@
-"""Exact nearest neighbours at the cost of scanning one byte for each float.
+"""Exact nearest neighbours at the cost of scanning four bits for each float.
 
-Each vector is rounded to 8 bits, and the length of what the rounding lost is kept. By Cauchy-Schwarz that bounds its
-true score from above, so only rows whose bound reaches the k-th best so far are scored from their floats.
+Each unit vector is rounded to 16 levels a dimension, and the length of what the rounding lost is kept. By
+Cauchy-Schwarz that bounds its true score from above, so only rows whose bound reaches the k-th best so far are scored
+from their floats.
 """
 
 import heapq
+from typing import Any
 
 import numpy as np
 
-from nrl_graphdb.core.arrays import Array, Vectors
+from nrl_graphdb.core.arrays import Array, Mask, Vectors
 from nrl_graphdb.core.jit import kernel
 
 METRICS = ("cosine", "dot", "euclidean")
 _COSINE, _DOT = 0, 1
-_BLOCK = 256
-_SLACK = 1e-6  # covers the rounding of the float32 scales and lengths, relative to a score's size
+_BLOCK = 256  # rows whose codes lie side by side, one in each lane of the processor's vectors
+_GROUP = 32  # words of four dimensions whose products add up in 16 bits
+_MIDDLE = 7.5  # of the levels 0 to 15
+_NEVER = np.finfo(np.float32).min  # the bound of a row that is left out
+_SAMPLE = 1024
+_SLACK = 1e-4  # keeps a bound above its score despite float32 arithmetic; relative to a score's size
 
 
 class Index:
     """Searches vectors, none of them zero. It is never changed, so threads can share it."""
 
     def __init__(self, vectors: Vectors) -> None:
+        count, dimension = vectors.shape
+        blocks, words = -(-count // _BLOCK), -(-dimension // 4)
         self._vectors = vectors
-        self._codes = np.empty(vectors.shape, np.int8)
-        self._measures = np.empty((3, len(vectors)), np.float32)
-        self._all = np.arange(len(vectors), dtype=np.int32)
-        _quantise(vectors, self._codes, *self._measures)
-
-    @property
-    def nbytes(self) -> int:
-        return self._codes.nbytes + self._measures.nbytes + self._all.nbytes
+        # Levels are spent on how unit vectors differ from their mean, in proportion to each dimension's spread.
+        sample = vectors[:: max(1, count // _SAMPLE)].astype(np.float64) if count else np.ones((1, dimension))
+        sample /= np.linalg.norm(sample, axis=1, keepdims=True)
+        self._centre, self._spreads = sample.mean(axis=0), sample.std(axis=0) + 1e-3 / np.sqrt(dimension)
+        self._codes = np.zeros((blocks, words, _BLOCK), np.uint16)
+        self._measures = np.ones((blocks, 4, _BLOCK), np.float32)
+        _quantise(vectors, self._centre, self._spreads, self._codes, self._measures)
 
     def best(self, query: Array, k: int, metric: str, among: Array | None, excluded: Array) -> tuple[Array, Array]:
-        """The k best rows, with ties in row order, and their scores. `among` and `excluded` are sorted rows.
+        """The k best of the rows `among` (None for all) but `excluded`, with ties in row order, and their scores.
 
         The Euclidean score is 1 / (1 + squared distance), as in Neo4j's vector index.
         """
-        rows = self._all if among is None else among.astype(np.int32)
-        query, excluded = query.astype(np.float64), excluded.astype(np.int32)
-        found, scores = _best(
-            self._vectors, self._codes, *self._measures, rows, excluded, query, METRICS.index(metric), min(k, len(rows))
-        )
-        if metric == "cosine":
-            return found, np.clip(scores, -1, 1)
-        return found, scores if metric == "dot" else 1 / (1 - scores)
+        allowed = np.zeros(len(self._codes) * _BLOCK, np.bool_)
+        allowed[slice(len(self._vectors)) if among is None else among] = True
+        allowed[excluded] = False
+        index = self._vectors, self._centre, self._spreads, self._codes, self._measures
+        return _best(*index, allowed.reshape(-1, _BLOCK), query.astype(np.float64), METRICS.index(metric), k)
 
 
-@kernel(fastmath={"reassoc", "contract", "nnan", "nsz"})
-def _quantise(vectors: Vectors, codes: Array, steps: Array, losses: Array, lengths: Array) -> None:
-    """Steps and losses are relative to a vector's length."""
+@kernel(fastmath={"reassoc", "contract", "nnan", "nsz", "arcp"})
+def _quantise(vectors: Vectors, centre: Array, spreads: Array, codes: Array, measures: Array) -> None:
+    """A row's measures are its step between levels, what rounding lost, its code's length, and its own length."""
+    dimension = vectors.shape[1]
+    scaled, levels, inverses = np.empty(dimension), np.zeros(4 * codes.shape[1], np.uint16), 1 / spreads
     for row in range(len(vectors)):
-        vector, code = vectors[row], codes[row]
-        largest, square = np.float32(0), 0.0
-        for j in range(len(vector)):
-            largest = max(largest, abs(vector[j]))
-            square += np.float64(vector[j]) ** 2
-        step, lost = largest / 127.0, 0.0
-        inverse = 1 / step
-        for j in range(len(vector)):
-            level = np.rint(vector[j] * inverse)
-            code[j] = np.int8(level)
-            lost += (vector[j] - level * step) ** 2
-        length = np.sqrt(square)
-        steps[row], losses[row], lengths[row] = step / length, np.sqrt(lost) / length, length
+        vector, (block, lane) = vectors[row], divmod(row, _BLOCK)
+        length, square, fourth = 0.0, 0.0, 0.0
+        for j in range(dimension):
+            length += np.float64(vector[j]) ** 2
+        length = np.sqrt(length)
+        for j in range(dimension):
+            scaled[j] = (vector[j] / length - centre[j]) * inverses[j]
+            square += scaled[j] ** 2
+            fourth += scaled[j] ** 4
+        # The best step for normal values is a third of their deviation; this widens it for heavier tails.
+        step = max(0.19 * np.sqrt(fourth / (square + 1e-30)), 1e-9)
+        lost, size = 0.0, 0.0
+        for j in range(dimension):
+            level = min(max(np.floor(scaled[j] / step + 8), 0.0), 15.0)
+            levels[j] = np.uint16(level)
+            lost += ((scaled[j] - (level - _MIDDLE) * step) * spreads[j]) ** 2
+            size += ((level - _MIDDLE) * step) ** 2
+        for word in range(codes.shape[1]):
+            a, b, c, d = levels[4 * word], levels[4 * word + 1], levels[4 * word + 2], levels[4 * word + 3]
+            codes[block, word, lane] = a | b << 4 | c << 8 | d << 12
+        measures[block, 0, lane], measures[block, 1, lane] = step, np.sqrt(lost)
+        measures[block, 2, lane], measures[block, 3, lane] = np.sqrt(size), length
+
+
+@kernel()
+def _rounded(query: Array, words: int) -> tuple[Array, Array, Any, Any, float]:
+    """Whole-number factors, what each group's sum starts from, their step, what rounding lost, and half their sum."""
+    padded = np.zeros(4 * words)
+    padded[: len(query)] = query
+    heaviest = 0.0
+    for first in range(0, len(padded), 4 * _GROUP):
+        heaviest = max(heaviest, np.abs(padded[first : first + 4 * _GROUP]).sum())
+    step = heaviest / (32767 // 8 - 2 * _GROUP)  # levels reach 8 from their middle, and rounding adds up to a half
+    whole = np.rint(padded / step).astype(np.int64)
+    factors, starts = whole.copy(), np.zeros(-(-words // _GROUP), np.int64)
+    for j in range(len(whole)):
+        starts[j // (4 * _GROUP)] -= 8 * whole[j]
+        if j % 4:
+            # A shifted word still holds the higher levels, times 16; this takes them out again, modulo 2^16.
+            factors[j] -= 16 * whole[j - 1]
+    loss = np.sqrt(((padded - whole * step) ** 2).sum())
+    return factors.astype(np.uint16), starts.astype(np.uint16), step, loss, whole.sum() / 2
+
+
+@kernel()
+def _add_products(codes: Array, factors: Array, start: int, sums: Array, out: Array) -> None:
+    """Add each lane's product of the query with one group of its levels less 8."""
+    sums[:] = start
+    for word in range(len(codes)):
+        a, b, c, d = factors[4 * word], factors[4 * word + 1], factors[4 * word + 2], factors[4 * word + 3]
+        for lane in range(_BLOCK):
+            code = codes[word, lane]
+            sums[lane] += code * a + (code >> 4) * b + (code >> 8) * c + (code >> 12) * d
+    for lane in range(_BLOCK):
+        out[lane] += np.float32(np.int16(sums[lane]))
+
+
+@kernel(fastmath={"reassoc", "contract", "nsz", "nnan"})
+def _cosine_bounds(centre: Array, spreads: Array, codes: Array, measures: Array, unit: Array) -> Array:
+    """The most that each row's cosine with a unit vector can be."""
+    factors, starts, step, loss, half = _rounded(unit * spreads, codes.shape[1])
+    step, loss, base = np.float32(step), np.float32(loss), np.float32((unit * centre).sum() + _SLACK)
+    sums, bounds = np.empty(_BLOCK, np.uint16), np.empty((len(codes), _BLOCK), np.float32)
+    for block in range(len(codes)):
+        out, own = bounds[block], measures[block]
+        out[:] = half
+        for group in range(len(starts)):
+            first = group * _GROUP
+            _add_products(codes[block, first : first + _GROUP], factors[4 * first :], starts[group], sums, out)
+        for lane in range(_BLOCK):
+            out[lane] = base + out[lane] * step * own[0, lane] + own[1, lane] + loss * own[2, lane]
+    return bounds
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -74,71 +139,63 @@ def _exact(vector: Vectors, query: Array, query_length: float, metric: int) -> f
         square += x * x
         distance += (x - query[j]) ** 2
     if metric == _COSINE:
-        return product / (np.sqrt(square) * query_length)
+        return min(1.0, max(-1.0, product / (np.sqrt(square) * query_length)))
     return product if metric == _DOT else -distance
 
 
-@kernel()
-def _products(codes: Array, rows: Array, query: Array, out: Array) -> None:
-    for at in range(len(rows)):
-        code = codes[rows[at]]
-        total = np.int32(0)
-        for j in range(len(query)):
-            total = np.int32(total + np.int32(code[j]) * np.int32(query[j]))  # 32 bits, for the widest instructions
-        out[at] = total
+@kernel(fastmath={"reassoc", "nsz", "nnan"})
+def _score_bounds(bounds: Array, measures: Array, allowed: Mask, length: float, metric: int) -> Array:
+    """Turn bounds on cosines into bounds on scores, divided by the query's length, and return each block's highest."""
+    highest = np.empty(len(bounds), np.float32)
+    for block in range(len(bounds)):
+        out, sizes, open_lanes, most = bounds[block], measures[block, 3], allowed[block], _NEVER
+        if metric == _DOT:
+            for lane in range(_BLOCK):
+                out[lane] *= sizes[lane]
+        elif metric != _COSINE:
+            for lane in range(_BLOCK):
+                size = np.float64(sizes[lane])
+                out[lane] = max(2 * size * out[lane] - (size * size / length + length) * (1 - _SLACK), _NEVER / 2)
+        for lane in range(_BLOCK):
+            out[lane] = out[lane] if open_lanes[lane] else _NEVER
+            most = max(most, out[lane])
+        highest[block] = most
+    return highest
 
 
 @kernel()
 def _best(
     vectors: Vectors,
+    centre: Array,
+    spreads: Array,
     codes: Array,
-    steps: Array,
-    losses: Array,
-    lengths: Array,
-    rows: Array,
-    excluded: Array,
+    measures: Array,
+    allowed: Mask,
     query: Array,
     metric: int,
     k: int,
 ) -> tuple[Array, Array]:
     length = np.sqrt((query * query).sum())
-    step = np.abs(query).max() / min(32767, (2**31 - 1) // (127 * len(query)))  # so that no sum overflows
-    rounded = np.rint(query / step)
-    loss = np.sqrt(((query - rounded * step) ** 2).sum())
-    query_code = rounded.astype(np.int16)
-
+    bounds = _cosine_bounds(centre, spreads, codes, measures, query / length)
+    highest = _score_bounds(bounds, measures, allowed, length, metric)
     heap = [(0.0, 0)][:0]
-    floor = -np.inf
-    products = np.empty(_BLOCK, np.int32)
-    for start in range(0, len(rows) if k else 0, _BLOCK):
-        block = rows[start : start + _BLOCK]
-        _products(codes, block, query_code, products)
-        for at in range(len(block)):
-            row = block[at]
-            # The most that the query's product with the row's unit vector can be.
-            bound = products[at] * step * steps[row] + (length + loss) * (losses[row] + _SLACK) + loss
-            if metric == _COSINE:
-                bound /= length
-            elif metric == _DOT:
-                bound *= lengths[row]
-            else:
-                own = np.float64(lengths[row])
-                bound = 2 * bound * own - (own * own + length * length) * (1 - _SLACK)
-            if bound < floor:
-                continue
-            skip = np.searchsorted(excluded, row)
-            if skip < len(excluded) and excluded[skip] == row:
-                continue
-            candidate = (_exact(vectors[row], query, length, metric), -int(row))
-            if len(heap) < k:
-                heapq.heappush(heap, candidate)
-            elif candidate > heap[0]:
-                heapq.heapreplace(heap, candidate)
-            if len(heap) == k:
-                floor = heap[0][0]
+    floor = float(np.float64(_NEVER))
+    for block in np.argsort(-highest):  # the likeliest first, so that the floor rises at once
+        if highest[block] <= floor:
+            break
+        for lane in range(_BLOCK):
+            if bounds[block, lane] > floor:
+                row = block * _BLOCK + lane
+                candidate = (_exact(vectors[row], query, length, metric), -row)
+                if len(heap) < k:
+                    heapq.heappush(heap, candidate)
+                elif candidate > heap[0]:
+                    heapq.heapreplace(heap, candidate)
+                if len(heap) == k:
+                    floor = max(heap[0][0] / (1 if metric == _COSINE else length), floor)
 
     found, scores = np.empty(len(heap), np.int64), np.empty(len(heap))
     for at in range(len(heap) - 1, -1, -1):
-        scores[at], negated = heapq.heappop(heap)
-        found[at] = -negated
+        score, negated = heapq.heappop(heap)
+        found[at], scores[at] = -negated, score if metric <= _DOT else 1 / (1 - score)
     return found, scores

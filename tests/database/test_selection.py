@@ -1,4 +1,5 @@
 import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -104,11 +105,12 @@ def test_a_bad_weight_names_its_relationship(db, weight, shown):
 def test_a_relationship_query(db):
     planted(db.driver)
     query = (
-        "CYPHER 5 MATCH (source)-[r]->(target) WHERE target.id < $below AND $day > date('2020-01-01') // all of them\n"
+        "CYPHER 5 MATCH (source)-[r]->(target) WHERE target.id < $below "
+        "AND $day > datetime('2020-01-01') // all of them\n"
         "RETURN source, target, type(r) AS type"
         " UNION ALL MATCH (source {id: 0}) RETURN source, null AS target, 'X' AS type;"
     )
-    parameters = {"below": 30, "day": datetime.date(2021, 1, 1)}
+    parameters = {"below": 30, "day": datetime.datetime(2021, 1, 1, tzinfo=ZoneInfo("Europe/Oslo"))}
     assert vectors(db, relationship_query=query, query_parameters=parameters) == vectors(db, nodes=range(30))
     row = db.embed("deepwalk", relationship_query=query, query_parameters=parameters).iloc[0]
     assert row["nodeCount"] == 30

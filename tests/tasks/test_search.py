@@ -24,7 +24,7 @@ def scores_of(vectors, query, metric):
     scale=st.sampled_from([1e-12, 1, 1e12]),
 )
 def test_the_best_are_those_of_a_full_scan(seed, count, dimension, k, metric, spread, scale):
-    """Also when the vectors differ by less than their 8-bit codes can show."""
+    """Also when the vectors differ by less than their codes can show."""
     random = np.random.default_rng(seed)
     vectors = random.normal(size=dimension) + spread * random.normal(size=(count, dimension))
     vectors = (scale * vectors * random.lognormal(0, spread, (count, 1))).astype(np.float32)

@@ -1,6 +1,7 @@
 package nrl;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
@@ -19,6 +20,7 @@ import org.neo4j.graphdb.GraphDatabaseService;
 import org.neo4j.graphdb.Node;
 import org.neo4j.graphdb.NotFoundException;
 import org.neo4j.graphdb.QueryExecutionException;
+import org.neo4j.graphdb.Result;
 import org.neo4j.graphdb.Transaction;
 import org.neo4j.graphdb.TransientFailureException;
 import org.neo4j.logging.Log;
@@ -56,11 +58,20 @@ final class Call implements Iterator<Row> {
     /** Runs an operation up to its first rows. The rest are fetched as the query asks for them. */
     static Stream<Row> start(
             GraphDatabaseService db, Transaction tx, TerminationGuard guard, Log log, String name, Object... arguments) {
+        List<Object> identity = identity(db, tx);
         Call call = new Call(Engine.running(log), db, tx, guard);
-        call.engine.send("call", call.number, name, Codec.mapLeaves(arguments, call::handOver), db.databaseName());
+        call.engine.send("call", call.number, name, Codec.mapLeaves(arguments, call::handOver), identity);
         call.hasNext();
         return StreamSupport.stream(Spliterators.spliteratorUnknownSize(call, Spliterator.ORDERED), false)
                 .onClose(call::cancel);
+    }
+
+    /** The database, the user and the user's roles, by which the engine keeps its caches apart. */
+    private static List<Object> identity(GraphDatabaseService db, Transaction tx) {
+        try (Result result = tx.execute("CALL dbms.showCurrentUser()")) {
+            Map<String, Object> user = result.next();
+            return Arrays.asList(db.databaseName(), user.get("username"), String.valueOf(user.get("roles")));
+        }
     }
 
     /** Takes a message on the listener's thread, and tells whether it is the call's last. */

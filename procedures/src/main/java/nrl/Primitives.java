@@ -25,6 +25,7 @@ record Primitives(Transaction tx, Consumer<Object> parts) {
             case "query" -> answer = query((String) a.get(0), (Map<String, Object>) a.get(1));
             case "explain" -> answer = explain((String) a.get(0), (Map<String, Object>) a.get(1));
             case "stream" -> ReadOnly.run(tx, () -> stream((String) a.get(0), (Map<String, Object>) a.get(1)));
+            case "find" -> answer = scans.find((String) a.get(0), (String) a.get(1), (List<String>) a.get(2));
             case "knowsLabel" -> answer = knowsLabel((String) a.get(0));
             case "nodes" -> scans.nodes((long[]) a.get(0), (List<String>) a.get(1));
             case "relationships" -> scans.relationships((long[]) a.get(0), (List<String>) a.get(1), (String) a.get(2));

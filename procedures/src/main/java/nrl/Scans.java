@@ -132,6 +132,19 @@ record Scans(Transaction tx, Consumer<Object> parts) {
         buffer.flush();
     }
 
+    /** Every search asks this, and a nested query would take longer than all else that it does in Neo4j. */
+    List<Map<String, Object>> find(String label, String name, List<String> keys) {
+        List<Map<String, Object>> found = new ArrayList<>();
+        each(tx.findNodes(Label.label(label)), node -> {
+            if (name == null || name.equals(property(node, "name"))) {
+                Map<String, Object> values = new HashMap<>();
+                keys.forEach(key -> values.put(key, property(node, key)));
+                found.add(values);
+            }
+        });
+        return found;
+    }
+
     /** Neo4j's reads take no lock, and fail on a long value whose records a commit is replacing at that instant. */
     static Object property(Entity entity, String key) {
         for (int attempt = 1; ; attempt++) {
