@@ -45,6 +45,8 @@ def translated() -> Iterator[None]:
     except exceptions.Neo4jError as error:
         retryable = error.is_retryable() or str(error.code).endswith("EntityNotFound")
         raise DatabaseError(error.message or str(error), retryable) from error
+    except OverflowError as error:
+        raise DatabaseError(f"Neo4j's whole numbers have 64 bits. {error}") from error
     except exceptions.DriverError as error:
         raise DatabaseError(f"Neo4j cannot be reached: {str(error).splitlines()[0]}") from error
 

@@ -3,6 +3,7 @@
 import io
 import json
 import secrets
+import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -20,6 +21,8 @@ FORMAT = 1
 DEFAULT_MODEL = "nrlEmbedding"
 RESERVED_PREFIX = "_nrl"
 CHUNK_BYTES = 1_000_000  # a very large property can stop a database, and keep it from recovering
+COMMIT_SECONDS = 0.5  # how long one part of a commit may show before another does
+PAUSE = 0.01
 
 _FIELDS = ("name", "kind", "format", "description", "token", "switched")
 
@@ -84,11 +87,17 @@ class Entry:
     fault: str | None = None  # why a model that exists cannot be opened
     staging: str | None = None  # the token of a staged write-back that is under way or was cut short
     switched: bool = False  # whether the staged vectors are the model's
-    locked: bool = False  # whether a writer is at work, or was and did not commit
+    writing: bool = False  # whether a writer is at work, or was and did not commit
+    has_lock: bool = False
 
     @property
     def token(self) -> str | None:
         return self.model.token if self.model else None
+
+    @property
+    def untidy(self) -> bool:
+        """Whether there is more than a finished write leaves."""
+        return bool(self.staging) or self.writing or (self.has_lock and not self.exists)
 
     def properties(self) -> list[str]:
         """Where the model's vectors may be, in the order in which to look."""
@@ -96,7 +105,9 @@ class Entry:
 
     def _add(self, row: Mapping[str, Any]) -> None:
         if row["kind"] == "lock":
-            self.locked = True
+            self.has_lock = True
+        elif row["kind"] == "writing":
+            self.writing = True
         elif row["kind"] == "staging":
             self.staging, self.switched = row["token"], bool(row["switched"])
         elif row["kind"] == "model":
@@ -146,7 +157,12 @@ def described(tx: Transaction, found: Entry) -> Description:
 
 def read_contents(tx: Transaction, name: str, model: Description) -> Contents:
     match = f"MATCH (c:{BOOKKEEPING} {{kind: 'chunk', token: $token}})"
-    ids = tx.value(f"{match} WITH c ORDER BY c.index RETURN collect(id(c))", token=model.token)
+    deadline = time.monotonic() + COMMIT_SECONDS
+    while True:
+        ids = tx.value(f"{match} WITH c ORDER BY c.index RETURN collect(id(c))", token=model.token)
+        if len(ids) == model.chunks or time.monotonic() > deadline:
+            break
+        time.sleep(PAUSE)
     chunks = [tx.value("OPTIONAL MATCH (c) WHERE id(c) = $id RETURN c.data", id=one) for one in ids]
     try:
         if len(chunks) != model.chunks:

@@ -9,9 +9,10 @@ import numpy as np
 from nrl_graphdb.adapter import schema
 from nrl_graphdb.adapter.cypher import BOOKKEEPING, any_of, quoted
 from nrl_graphdb.adapter.port import Node, Transaction
-from nrl_graphdb.adapter.properties import element_ids, read_column
+from nrl_graphdb.adapter.properties import element_ids, missing_property, read_column
 from nrl_graphdb.core.arrays import Array, Ids
 from nrl_graphdb.core.errors import NrlError, closest, shown
+from nrl_graphdb.core.graph import present
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ def names_of(tx: Transaction, ids: Ids, key_property: str | None) -> Array:
     """Each node's key, None where it has none; or for no `key_property`, its element id."""
     distinct, back = np.unique(ids, return_inverse=True)
     return (element_ids(tx, distinct) if key_property is None else read_column(tx, distinct, key_property))[back]
+
+
+def shown_as(tx: Transaction, ids: Ids, key_property: str | None) -> Array:
+    """As `names_of`, but a node that lacks the key is named by its element id."""
+    names = names_of(tx, ids, key_property)
+    if key_property is not None and (lacking := ~present(names)).any():
+        if key_property not in tx.value("CALL db.propertyKeys() YIELD propertyKey RETURN collect(propertyKey)"):
+            raise missing_property(tx, "keyProperty", key_property, np.unique(ids))
+        names[lacking] = element_ids(tx, ids[lacking])
+    return names
 
 
 def _not_one(tx: Transaction, key: Key, count: int) -> NrlError:

@@ -119,6 +119,17 @@ class Loader:
         for ids, keys, label_lists in parts:
             yield from zip(ids, keys, map(frozenset, label_lists), strict=True)
 
+    def first_change(self, columns: Columns, rows: Array, ids: Ids) -> tuple[int, str] | None:
+        """A row that would replace a value that its node has, and the property. The first column is the key."""
+        stored = list(enumerate(f"n.{quoted(name)}" for name in columns.names))[1:]
+        # NaN differs from itself.
+        differs = ", ".join(f"coalesce({value} <> $c{i}[i] AND {value} = {value}, false)" for i, value in stored)
+        query = f"{_ROWS} MATCH (n) WHERE id(n) = $a[i] WITH i, [{differs}] AS d WHERE true IN d RETURN i, d LIMIT 1"
+        for part, parameters in columns.batches(rows, a=ids) if stored else ():
+            for position, differences in self._session.run(query, parameters).values():
+                return int(part[position]), columns.names[1 + differences.index(True)]
+        return None
+
     def list_length(self, labels: Iterable[str], name: str) -> int | None:
         """The length of a list that some node with one of the labels has in a property."""
         value = f"n.{quoted(name)}"

@@ -1,5 +1,6 @@
 """Which nodes hold a model's vectors, and which hold users' own data under its name."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from nrl_graphdb.adapter import catalogue, fingerprints
 from nrl_graphdb.adapter.cypher import BOOKKEEPING
 from nrl_graphdb.adapter.port import Transaction, joined
-from nrl_graphdb.core.arrays import Ids
+from nrl_graphdb.core.arrays import Array, Ids
 from nrl_graphdb.core.errors import NrlError, counted
 
 
@@ -18,31 +19,44 @@ class Holders(NamedTuple):
     foreign: Ids
 
 
-def holders(tx: Transaction, entry: catalogue.Entry, among: Ids | None = None) -> Holders:
-    """Nothing shows which values an unreadable model wrote, so they all count as the user's."""
-    prints, dimension = np.empty(0, np.uint64), 1
-    if entry.model is not None:
+@dataclass(frozen=True)
+class Claim:
+    """What a model wrote under its name. Nothing shows that of an unreadable one, so all values count as the user's."""
+
+    name: str
+    prints: Array
+    dimension: int
+    fault: str | None
+
+    @classmethod
+    def of(cls, tx: Transaction, entry: catalogue.Entry) -> "Claim":
         try:
-            prints, dimension = catalogue.read_contents(tx, entry.name, entry.model).fingerprints, entry.model.dimension
+            if entry.model is not None:
+                prints = catalogue.read_contents(tx, entry.name, entry.model).fingerprints
+                return cls(entry.name, prints, entry.model.dimension, None)
+            fault = entry.fault
         except catalogue.UnreadableModelError as error:
-            entry.fault = error.fault
-    own, foreign = [], []
-    for ids, vectors in tx.vectors(among, entry.name, dimension):
-        ours = fingerprints.own(prints, vectors)
-        own.append(ids[ours])
-        foreign.append(ids[~ours])
-    others = np.sort(joined(foreign, np.int64))
-    if len(others):  # our own nodes have properties such as `name` too
-        others = np.setdiff1d(others, tx.nodes(labels=[BOOKKEEPING]).ids, assume_unique=True)
-    return Holders(np.sort(joined(own, np.int64)), others)
+            fault = error.fault
+        return cls(entry.name, np.empty(0, np.uint64), 1, fault)
+
+    def holders(self, tx: Transaction, among: Ids | None = None) -> Holders:
+        own, foreign = [], []
+        for ids, vectors in tx.vectors(among, self.name, self.dimension):
+            ours = fingerprints.own(self.prints, vectors)
+            own.append(ids[ours])
+            foreign.append(ids[~ours])
+        others = np.sort(joined(foreign, np.int64))
+        if len(others) and among is None:  # our own nodes have properties such as `name` too
+            others = np.setdiff1d(others, tx.nodes(labels=[BOOKKEEPING]).ids, assume_unique=True)
+        return Holders(np.sort(joined(own, np.int64)), others)
 
 
-def refuse_overwriting(entry: catalogue.Entry, foreign: Ids) -> None:
-    if entry.fault:
-        raise catalogue.UnreadableModelError(entry.name, entry.fault)
+def refuse_overwriting(claim: Claim, foreign: Ids) -> None:
+    if claim.fault:
+        raise catalogue.UnreadableModelError(claim.name, claim.fault)
     if len(foreign):
         raise NrlError(
-            f"The property '{entry.name}' holds values that nrl did not write,"
+            f"The property '{claim.name}' holds values that nrl did not write,"
             f" on {counted(len(foreign), 'selected node')} such as node {foreign[0]}."
             " Choose another writeProperty, or pass overwrite: true to replace them."
         )
@@ -53,9 +67,10 @@ def check_early(tx: Transaction, name: str, ids: Ids, most: int) -> None:
     before = catalogue.entry(tx, name)
     if before.model is not None and len(ids) > most:
         return
-    foreign = holders(tx, before, ids).foreign
-    if len(foreign) or before.fault:
+    claim = Claim.of(tx, before)
+    foreign = claim.holders(tx, ids).foreign
+    if len(foreign) or claim.fault:
         # Another writer's vectors look foreign until its model is in place.
         after = catalogue.entry(tx, name)
-        if not (before.staging or after.staging or after.locked) and after.token == before.token:
-            refuse_overwriting(before, foreign)
+        if not (before.staging or after.staging or after.writing) and after.token == before.token:
+            refuse_overwriting(claim, foreign)

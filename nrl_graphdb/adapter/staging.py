@@ -9,10 +9,11 @@
 Whoever holds the model's lock can mend a run that was cut short: undo it before the switch, finish it after.
 """
 
+import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from dataclasses import replace as changed
 from functools import partial
 from typing import TypeVar
@@ -21,9 +22,10 @@ import numpy as np
 
 from nrl_graphdb.adapter import catalogue, locks
 from nrl_graphdb.adapter.cypher import BOOKKEEPING
+from nrl_graphdb.adapter.ownership import Claim
 from nrl_graphdb.adapter.port import DatabaseError, Session, Transaction, batches, joined
 from nrl_graphdb.core.arrays import Ids, Vectors
-from nrl_graphdb.core.errors import CancelledError, NrlError
+from nrl_graphdb.core.errors import CancelledError, NrlError, counted
 from nrl_graphdb.core.run import Run, quiet
 
 T = TypeVar("T")
@@ -60,12 +62,15 @@ def node_batches(count: int, dimension: int) -> list[slice]:
     return batches(count, _BATCH_BYTES // transaction_bytes(dimension))
 
 
-def replace(session: Session, name: str, new: NewModel | None, stale: Ids, dimension: int, run: Run) -> None:
+def replace(
+    session: Session, old: catalogue.Entry, new: NewModel | None, stale: Ids, widest: int, overwrite: bool, run: Run
+) -> None:
     """The caller's transaction holds the model's lock."""
-    token = new.model.token if new else catalogue.new_token()
-    work = _Staging(session, name, token, run, dimension)
+    name, token = old.name, new.model.token if new else catalogue.new_token()
+    work = _Staging(session, name, token, run, widest, overwrite, old.model)
     with session.separately(write=True) as tx:
-        tx.query(f"CREATE {_RECORD} SET s.widest = $widest", name=name, token=token, widest=dimension)
+        record = {"widest": widest, "overwrite": overwrite, "previous": old.model and json.dumps(asdict(old.model))}
+        tx.query(f"CREATE {_RECORD} SET s += $record", name=name, token=token, record=record)
     try:
         work.stage(new, stale)
         session.tx.query("RETURN 1")  # fails if the caller's transaction, and with it our lock, is gone
@@ -89,7 +94,7 @@ def tidy_all(session: Session, held: str, run: Run) -> None:
         if entry.name == held:
             if entry.staging:
                 _tidy(session, held, run)
-        elif entry.staging or entry.locked:
+        elif entry.untidy:
             with suppress(DatabaseError, BlockedError):
                 _tidy_unless_busy(session, entry.name, run, 0.2)
 
@@ -97,11 +102,13 @@ def tidy_all(session: Session, held: str, run: Run) -> None:
 def _tidy_unless_busy(session: Session, name: str, run: Run, seconds: float) -> None:
     with session.separately(write=True, timeout=seconds) as tx:
         locks.seize(tx, name)  # times out while a writer is alive
-        unfinished = catalogue.entry(tx, name).staging
-    if unfinished:
-        with session.separately(write=True) as tx:
-            locks.lock(session, tx, name)
-            _tidy(session, name, run)
+        if not (entry := catalogue.entry(tx, name)).staging:
+            locks.finish(tx, name, model_stays=entry.exists)
+            return
+    with session.separately(write=True) as tx:
+        locks.lock(session, tx, name)
+        _tidy(session, name, run)
+        locks.finish(tx, name, model_stays=catalogue.entry(tx, name).exists)
 
 
 def _tidy(session: Session, name: str, run: Run, only: str | None = None) -> None:
@@ -109,9 +116,11 @@ def _tidy(session: Session, name: str, run: Run, only: str | None = None) -> Non
         entry = catalogue.entry(tx, name)
         if entry.staging is None or only not in (None, entry.staging):
             return
-        widest = tx.value(f"MATCH {_RECORD} RETURN s.widest", name=name, token=entry.staging)
+        record = tx.value(f"MATCH {_RECORD} RETURN properties(s)", name=name, token=entry.staging)
         ids = joined([ids for ids, _ in tx.vectors(None, catalogue.staged_property(name), 1)], np.int64)
-    _Staging(session, name, entry.staging, run, widest).settle(entry.switched, np.sort(ids), entry.model)
+    previous = catalogue.Description(**json.loads(record["previous"])) if "previous" in record else None
+    work = _Staging(session, name, entry.staging, run, record["widest"], record["overwrite"], previous)
+    work.settle(entry.switched, np.sort(ids), entry.model)
 
 
 @dataclass(frozen=True)
@@ -121,6 +130,8 @@ class _Staging:
     token: str
     run: Run
     widest: int  # the larger of the old and the new dimension, which sizes the batches
+    overwrite: bool
+    previous: catalogue.Description | None
     patient: bool = False  # whether a lock that we wait for is known not to be the caller's
 
     def stage(self, new: NewModel | None, stale: Ids) -> None:
@@ -150,15 +161,27 @@ class _Staging:
         """Finish or undo, on the nodes that have a staged value."""
         key, dimension = catalogue.staged_property(self.name), model.dimension if model else 1
 
-        def move(tx: Transaction, batch: slice) -> None:
-            for found, vectors in list(tx.vectors(ids[batch], key, dimension)) if switched else ():
-                stale = np.isnan(vectors[:, 0])
-                tx.write_vectors(found[~stale], self.name, vectors[~stale])
-                if stale.any():
-                    tx.remove(found[stale], self.name)
-            tx.remove(ids[batch], key)
+        with self.session.separately() as tx:
+            claim = Claim.of(tx, catalogue.Entry(self.name, model=self.previous if switched and len(ids) else None))
 
-        self._each("finishing", len(ids), move)
+        def move(tx: Transaction, batch: slice) -> int:
+            staged = list(tx.vectors(ids[batch], key, dimension)) if switched else []
+            tx.remove(ids[batch], key)  # which locks the nodes, so that what we read next stays true
+            spared = 0
+            for found, vectors in staged:
+                # Users may have written to the property since it was checked, and after a crash for a long time.
+                theirs, stale = np.isin(found, claim.holders(tx, found).foreign), np.isnan(vectors[:, 0])
+                free = ~theirs | (self.overwrite & ~stale)
+                tx.write_vectors(found[free & ~stale], self.name, vectors[free & ~stale])
+                if (free & stale).any():
+                    tx.remove(found[free & stale], self.name)
+                spared += int((~free).sum())
+            return spared
+
+        if spared := sum(self._each("finishing", len(ids), move)):
+            self.run.notes.append(
+                f"Left '{self.name}' as it is on {counted(spared, 'node')} where it was set meanwhile."
+            )
 
         def prune(tx: Transaction) -> int:
             entry = catalogue.entry(tx, self.name)

@@ -15,7 +15,8 @@ UNTYPED = "LINK"  # the type of rows that name none
 
 # EXPLAIN calls these read-only, but they reach files, the network or other users' work.
 _FORBIDDEN = {"LoadCSV": "LOAD CSV", "ProcedureCall": "a procedure", "Show": "SHOW", "Terminate": "TERMINATE"}
-_PREAMBLE = re.compile(r"\s*CYPHER\s+(5|25)\b", re.IGNORECASE)
+_PREAMBLE = re.compile(r"\s*CYPHER\b(\s+(5|25)\b)?(\s+\w+\s*=\s*\w+)*", re.IGNORECASE)
+_LAST_SEMICOLON = re.compile(r";\s*(//[^\n'\"`]*\s*)?\Z")
 _COLUMNS = ("source", "target", "type", "weight")
 
 
@@ -56,7 +57,7 @@ def _checked(tx: Transaction, setting: str, text: str, parameters: Mapping[str, 
 def _wrapped(text: str, columns: list[str], filtered: bool) -> str:
     """Only ids leave the database, not the nodes with all their properties. An end that is no node becomes -1."""
     preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
-    body = text.removeprefix(preamble).rstrip().rstrip(";")
+    body = _LAST_SEMICOLON.sub("", text.removeprefix(preamble))
     ends = ", ".join(
         f"CASE WHEN {_untyped(end)} IS :: NODE THEN id({_untyped(end)}) ELSE -1 END AS {end}" for end in _COLUMNS[:2]
     )

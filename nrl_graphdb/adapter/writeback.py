@@ -26,11 +26,12 @@ def replace_model(
     staging.tidy_all(session, name, run)
 
     old = catalogue.entry(tx, name)
-    holders = ownership.holders(tx, old)
+    claim = ownership.Claim.of(tx, old)
+    holders = claim.holders(tx)
     ids = np.empty(0, np.int64) if new is None else new.ids
     overwritten = np.isin(holders.foreign, ids, assume_unique=True)
     if new is not None and not overwrite:
-        ownership.refuse_overwriting(old, holders.foreign[overwritten])
+        ownership.refuse_overwriting(claim, holders.foreign[overwritten])
     if overwritten.any():
         run.notes.append(
             f"Overwrote '{name}' on {counted(int(overwritten.sum()), 'node')} where nrl had not written it."
@@ -61,10 +62,11 @@ def replace_model(
         if old.exists:
             catalogue.delete_chunks(tx, name, but=new.model.token if new else None)
     else:
-        staging.replace(session, name, new, stale, dimension, run)
+        staging.replace(session, old, new, stale, dimension, overwrite, run)
         run.notes.append(
             "This was written in batches and has been committed, whatever becomes of the calling transaction."
         )
+    locks.finish(tx, name, model_stays=new is not None)
     return old
 
 

@@ -17,6 +17,7 @@ from nrl_graphdb.core.embedding import Embedding
 from nrl_graphdb.core.errors import NrlError, shown
 from nrl_graphdb.core.run import Progress, quiet
 from nrl_graphdb.operations.models import stored_embedding
+from nrl_graphdb.operations.search import count_of
 from nrl_graphdb.operations.table import OPERATIONS
 
 _NODE_SETTINGS = ("nodes", "candidates", "exclude")
@@ -107,7 +108,7 @@ class Database:
         sources = given if isinstance(given, list) and not _is_vector(given) else [given]
         calls = [[one if _is_vector(one) else _keys(one, key_property, key_label)] for one in sources]
         config = _config(settings, key_property, key_label)
-        frame = self._call("topK", [plain(k), config], key_property, calls)
+        frame = self._call("topK", [count_of(k), config], key_property, calls)
         names = _named([position if _is_vector(one) else one for position, one in enumerate(sources)])
         frame.insert(0, "source", names.take(frame.pop("call").to_numpy(np.int64)).reset_index(drop=True))
         return frame

@@ -64,7 +64,7 @@ class Dispatcher:
                     frame = _frame(_stacked(operation, tables))
                 for column in operation.node_columns:
                     frame[column] = pd.Series(
-                        keys.names_of(tx, frame[column].to_numpy(np.int64), key_property)
+                        keys.shown_as(tx, frame[column].to_numpy(np.int64), key_property)
                     ).infer_objects()
                 watch("done", 1)
                 return frame if each is not None else frame.drop(columns="call")

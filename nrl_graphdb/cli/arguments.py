@@ -22,6 +22,7 @@ NODE_HELP = "'Label:property=value', 'property=value' or an element id."
 _TEXT = ("Property", "Query", "model", "RelationshipType")  # how the names of settings that hold one name or text end
 _NAMES = ("nodeLabels", "relationshipTypes", "featureProperties")
 _NODES = ("nodes", "candidates", "exclude")
+_ARGUMENTS = ("algorithm", "algorithms", "task", "source", "k", "a", "b", "self")
 _NODE = re.compile(r"(?:([^:=]+):)?([^=]+)=(.*)", re.DOTALL)
 
 
@@ -34,6 +35,8 @@ def settings(pairs: list[str] | None) -> dict[str, Any]:
         if not equals:
             raise NrlError(f"--set takes KEY=VALUE, such as walkLength=40, but it is '{pair}'.")
         name = camel(name.strip().replace("-", "_"))
+        if name in _ARGUMENTS:
+            raise NrlError(f"'{name}' is no setting for --set. The command's --help says how to give it.")
         if name in _NODES:
             listed = value(text) if text.startswith("[") else [text]
             found.setdefault(name, []).extend(node(str(one)) for one in listed)

@@ -102,7 +102,10 @@ def load(
         _find_existing(links, loader, progress)
         new_nodes = sum(int(np.count_nonzero(block.ids == NEW)) for block in blocks)
         new_links = sum(int(np.count_nonzero(each.new)) for each in links)
-        _write(blocks, links, loader, notes, progress)
+        keyed = [_keyed(block.table, loader) for block in blocks]
+        for block, values in zip(blocks, keyed, strict=True) if label is None else ():
+            loading_nodes.refuse_merging(block, values, loader)
+        _write(blocks, keyed, links, loader, notes, progress)
 
     return {
         "nodesCreated": new_nodes,
@@ -201,16 +204,18 @@ def _find_existing(links: Sequence[_Links], loader: Loader, progress: Progress) 
             each.table.origin.note(f"added {counted(changed, 'relationship')} beside earlier ones with other values.")
 
 
+def _keyed(table: Nodes, loader: Loader) -> Columns:
+    return Columns({table.key: table.ids} | table.properties, len(table.ids), table.origin, loader.literals)
+
+
 def _write(
     blocks: Sequence[Block],
+    keyed: Sequence[Columns],
     links: Sequence[_Links],
     loader: Loader,
     notes: list[str],
     progress: Progress,
 ) -> None:
-    tables = [block.table for block in blocks]
-    keyed = [Columns({t.key: t.ids} | t.properties, len(t.ids), t.origin, loader.literals) for t in tables]
-
     def stages(schedules: Iterator[list[list[Array]]]) -> Iterator[Stage]:
         # One session creates the nodes, so that their ids follow the file and a reloaded graph embeds the same.
         for block, columns in zip(blocks, keyed, strict=True):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nrl_graphdb.adapter.loading import Labels, Loader, Population
-from nrl_graphdb.adapter.loading_values import check_name
+from nrl_graphdb.adapter.loading_values import Columns, check_name
 from nrl_graphdb.core.arrays import Array, Ids
 from nrl_graphdb.core.errors import NrlError, closest, counted, shown
 from nrl_graphdb.files.tables import Column, Nodes, Origin, Relationships, coded, first, groups, text_column
@@ -125,6 +125,18 @@ def find_existing(block: Block, loader: Loader, known: Sequence[Population], tak
             f"a node of the id space {min(spaces - {''})} has this label and id already. Give {table.space} its own"
             " label, or load both files in one call.",
             min(exact),
+        )
+
+
+def refuse_merging(block: Block, columns: Columns, loader: Loader) -> None:
+    """Unrelated graphs share ids such as 1, 2, 3, and with no label of their own nothing else tells them apart."""
+    unlabelled = block.table.labels is None and not block.table.space
+    if unlabelled and (change := loader.first_change(columns, np.flatnonzero(block.ids != NEW), block.ids)):
+        row, name = change
+        raise block.table.origin.error(
+            f"a :{DEFAULT_LABEL} node with the id {shown(block.table.ids[row].as_py())} has another '{name}' already."
+            f" For a different graph, give it its own --label. To update these nodes, give --label {DEFAULT_LABEL}.",
+            row,
         )
 
 

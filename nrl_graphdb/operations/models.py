@@ -45,7 +45,7 @@ def drop(context: Context, model: Any) -> Table:
         raise NrlError("drop: name the model to remove. nrl.models() lists them.")
     name = build("drop", ModelChoice, {"model": model}).model
     entry = catalogue.entry(context.session.tx, name)
-    if not (entry.exists or entry.staging or entry.locked):
+    if not (entry.exists or entry.untidy):
         raise catalogue.unknown_model(context.session.tx, name)
     run = context.run(RunSettings())
     old = writeback.replace_model(context.session, name, None, False, run)

@@ -26,8 +26,6 @@ from nrl_graphdb.operations.context import Context
 
 T = TypeVar("T")
 
-_COMMIT_SECONDS = 0.5  # how long another training's vectors may show before its model does
-_PAUSE = 0.01
 _ATTEMPTS = 20
 _FEW = 64
 _MOST_NEW_NEIGHBOURS = 1000
@@ -55,16 +53,11 @@ def still_current(tx: Transaction, entry: catalogue.Entry) -> catalogue.Entry:
 
 def load(tx: Transaction, entry: catalogue.Entry) -> Loaded:
     model = catalogue.described(tx, entry)
-    deadline = time.monotonic() + _COMMIT_SECONDS
-    while True:
-        try:
-            contents = catalogue.read_contents(tx, entry.name, model)
-            break
-        except catalogue.UnreadableModelError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(_PAUSE)
-            entry = still_current(tx, entry)
+    try:
+        contents = catalogue.read_contents(tx, entry.name, model)
+    except catalogue.UnreadableModelError:
+        still_current(tx, entry)
+        raise
 
     ids, vectors = np.empty(0, np.int64), np.empty((len(contents.fingerprints), model.dimension), np.float32)
     # Vectors are missing if their nodes were deleted, but also while a commit moves them; a second look tells which.
@@ -79,7 +72,7 @@ def load(tx: Transaction, entry: catalogue.Entry) -> Loaded:
                     vectors = np.resize(vectors, (end + end // 8, model.dimension))
                 vectors[count:end], count = values[keep], end
         ids, entry = joined(parts, np.int64), still_current(tx, entry)
-        if len(ids) >= len(contents.fingerprints) or not (entry.staging or entry.locked):
+        if len(ids) >= len(contents.fingerprints) or not (entry.staging or entry.writing):
             break
     order = np.argsort(ids, kind="stable")
     return Loaded(contents, ids[order], vectors[: len(ids)] if np.array_equal(ids[order], ids) else vectors[order])
@@ -116,17 +109,17 @@ class OpenModel:
     def stored(self, ids: Ids) -> Vectors:
         """The model's vectors as these distinct nodes hold them now; zeros where one holds none."""
         vectors, foreign = self._read(ids)
-        deadline = time.monotonic() + _COMMIT_SECONDS
+        deadline = time.monotonic() + catalogue.COMMIT_SECONDS
         looked_twice = False
         while not (have := vectors.any(axis=1)).all():
             self._entry = still_current(self._tx, self._entry)
-            replacing = self._entry.locked and not self.loaded.explained.issuperset(foreign)
+            replacing = self._entry.writing and not self.loaded.explained.issuperset(foreign)
             if time.monotonic() > deadline:
                 self.loaded.explained.update(foreign)
                 break
             if not replacing and (looked_twice or not self._entry.staging):
                 break
-            time.sleep(_PAUSE if replacing else 0)
+            time.sleep(catalogue.PAUSE if replacing else 0)
             (vectors, foreign), looked_twice = self._read(ids), True
         self._check_copy(ids[have], vectors[have])
         return vectors

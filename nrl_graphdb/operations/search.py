@@ -38,10 +38,14 @@ class _Count:
     k: int = param(10, "How many nodes to return.", at_least=1, at_most=2**31 - 1)
 
 
+def count_of(k: Any) -> int:
+    return build("topK", _Count, {"k": k}).k
+
+
 def top_k(context: Context, source: Any, k: Any = None, config: Any = None) -> Table:
     config = as_config("topK", config)
     check_keys("topK", config, SearchSettings)
-    settings, count = build("topK", SearchSettings, config), build("topK", _Count, {"k": k}).k
+    settings, count = build("topK", SearchSettings, config), count_of(k)
     ids, vector = _source(source)
     tx = context.session.tx
     labelled = schema.count_labelled(tx, "nodeLabels", settings.node_labels) if settings.node_labels else 0

@@ -41,6 +41,11 @@ _STOCK_FLAGS = (
     "-Dlog4j.layout.jsonTemplate.maxStringLength=32768",
     "-Dfile.encoding=UTF-8",
 )
+# Neo4j's own policy, less the outside hosts: Browser loads its analytics scripts even when telemetry is off.
+_BROWSER_POLICY = (
+    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; base-uri 'none'; object-src 'none';"
+    " frame-ancestors 'none'; connect-src 'self' ws: wss:"
+)
 _STOCK_FLAGS_SINCE = {
     (2025, 4): "--add-opens=java.base/java.util.concurrent=ALL-UNNAMED",
     (2026, 2): "-Dorg.neo4j.shaded.lucene9.vectorization.upperJavaFeatureVersion=25",
@@ -89,6 +94,7 @@ def write(path: Path, choices: Choices, java: Java) -> list[str]:
     heap, page_cache = memory_shares(choices.heap, java.memory)
     fixed = _fixed(choices, heap, release)
     defaults = {"server.memory.pagecache.size": f"{page_cache}m", "server.directories.import": "import"}
+    defaults["dbms.security.http_static_content_security_policy_header"] = _BROWSER_POLICY
     if release >= (2026, 2):
         defaults["db.query.default_language"] = "CYPHER_25"
     if release[:2] <= (2026, 8):  # Without this a stop idles for 10 s. Later releases may not know the key.

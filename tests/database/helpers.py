@@ -61,8 +61,10 @@ def leftovers(driver):
     return value(
         driver,
         "OPTIONAL MATCH (m:_NrlModel {kind: 'model'}) WITH collect(m.description) AS models"
-        " MATCH (n) WHERE any(key IN keys(n) WHERE key STARTS WITH '_nrl') OR n:_NrlModel AND n.kind <> 'model'"
-        " AND NOT (n.kind = 'chunk' AND any(model IN models WHERE model CONTAINS n.token)) RETURN count(n)",
+        " MATCH (n) WHERE any(key IN keys(n) WHERE key STARTS WITH '_nrl')"
+        " OR n:_NrlModel AND NOT n.kind IN ['model', 'lock']"
+        " AND NOT (n.kind = 'chunk' AND any(model IN models WHERE model CONTAINS n.token)) "
+        " OR n.kind = 'lock' AND NOT EXISTS { (:_NrlModel {kind: 'model', name: n.name}) } RETURN count(n)",
     )
 
 

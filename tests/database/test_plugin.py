@@ -9,6 +9,8 @@ import pytest
 import nrl_graphdb as nrl
 from nrl_graphdb.core.params import snake
 from nrl_graphdb.operations.table import OPERATIONS
+from nrl_graphdb.server import configuration, credentials, ports
+from nrl_graphdb.server.local import LocalServer
 from tests.database.helpers import LARGE, QUICK, leftovers, planted, ring, run, snapshot, stored, top, until, value
 
 ENDLESS = {"walksPerNode": 1000, "walkLength": 1000, "embeddingDimension": 1024}
@@ -174,3 +176,19 @@ def test_bad_engine_settings_are_explained(driver, engine_settings, line, messag
     engine_settings(line)
     with pytest.raises(nrl.NrlError, match=message):
         nrl.connect(driver).status()
+
+
+@pytest.mark.every_version
+def test_a_server_with_authentication_off(tmp_path, server, monkeypatch):
+    fixed = configuration._fixed
+    monkeypatch.setattr(configuration, "_fixed", lambda *given: fixed(*given) | {"dbms.security.auth_enabled": "false"})
+    monkeypatch.setattr(credentials, "settle", lambda *given: None)
+    unguarded = LocalServer(tmp_path / "home")
+    uri = unguarded.start(*ports.unused(2), heap="512m", neo4j_version=server.status().neo4j_version).uri
+    try:
+        with nrl.connect(uri) as db:
+            ring(db.driver, 5)
+            db.embed("deepwalk", **QUICK)
+            assert (len(top(db, 0)), db.status()["transport"][0]) == (4, "plugin")
+    finally:
+        unguarded.stop()

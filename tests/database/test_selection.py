@@ -105,10 +105,10 @@ def test_a_bad_weight_names_its_relationship(db, weight, shown):
 def test_a_relationship_query(db):
     planted(db.driver)
     query = (
-        "CYPHER 5 MATCH (source)-[r]->(target) WHERE target.id < $below "
+        "CYPHER 5 runtime=slotted MATCH (source)-[r]->(target) WHERE target.id < $below "
         "AND $day > datetime('2020-01-01') // all of them\n"
         "RETURN source, target, type(r) AS type"
-        " UNION ALL MATCH (source {id: 0}) RETURN source, null AS target, 'X' AS type;"
+        " UNION ALL MATCH (source {id: 0}) RETURN source, null AS target, 'X' AS type; // the end"
     )
     parameters = {"below": 30, "day": datetime.datetime(2021, 1, 1, tzinfo=ZoneInfo("Europe/Oslo"))}
     assert vectors(db, relationship_query=query, query_parameters=parameters) == vectors(db, nodes=range(30))

@@ -108,7 +108,35 @@ def test_a_staged_write_that_is_cut_short(driver, small_batches, monkeypatch, ph
         db.embed("deepwalk", write_property="other", **QUICK)
     assert stored(driver) == expected
     assert stored(driver, "_nrlStaged_nrlEmbedding") == {}
-    assert leftovers(driver) == (1 if tidied == "at once" else 0)  # a lock node stays until the next writing call
+    assert leftovers(driver) == (
+        1 if tidied == "at once" else 0
+    )  # the mark of a writer stays until the next writing call
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_values_that_users_set_during_a_staged_write_are_kept(driver, small_batches, monkeypatch, crash):
+    ring(driver, 60)
+    ring(driver, 5, label="Old", first=100)
+    nrl.connect(driver).embed("deepwalk", **QUICK)
+    edit = "MATCH (n) WHERE n.id IN [59, 104] SET n.nrlEmbedding = 'mine'"
+    if crash:
+        with monkeypatch.context() as patch:
+            patch.setattr(staging, "_tidy", lambda *arguments, **options: None)
+            cut_short(driver, "finishing", Killed)
+        run(driver, edit)
+    else:
+        db = nrl.connect(driver, local=True, progress=lambda phase, done: phase == "writing" and run(driver, edit))
+        assert "on 2 nodes where it was set meanwhile" in db.embed("deepwalk", node_labels="N", **QUICK)["notes"][0][0]
+    nrl.connect(driver).drop("nrlEmbedding")
+    assert stored(driver) == {59: "mine", 104: "mine"}
+
+
+def test_a_model_can_be_dropped_and_trained_again_in_one_transaction(driver):
+    ring(driver, 5)
+    nrl.connect(driver).embed("deepwalk", **QUICK)
+    again = "CALL nrl.drop('nrlEmbedding') YIELD model CALL nrl.embed('auto') YIELD algorithm RETURN algorithm"
+    assert value(driver, again) == nrl.connect(driver).models()["algorithm"][0] == "auto"
+    assert leftovers(driver) == 0
 
 
 def test_nodes_deleted_during_a_staged_write(driver, small_batches):
@@ -185,7 +213,7 @@ def test_concurrent_trainings_leave_one_whole_model(driver):
     vectors = stored(driver)
     db.embed("deepwalk", **used)
     assert stored(driver) == vectors
-    assert value(driver, "MATCH (m:_NrlModel) RETURN count(m)") == 2
+    assert (value(driver, "MATCH (m:_NrlModel {kind: 'model'}) RETURN count(m)"), leftovers(driver)) == (1, 0)
 
 
 @pytest.mark.parametrize("count", [3000, LARGE], ids=["one transaction", "staged"])

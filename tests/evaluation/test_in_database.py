@@ -107,3 +107,12 @@ def test_a_stored_model_cannot_bring_hidden_links_back_as_a_feature(db):
         db.evaluate("links", feature_properties=["earlier"])
     frame = db.evaluate("classification", target_property="topic", feature_properties=["earlier"], repeats=1)
     assert overall(frame, "microF1").value > 0.9
+
+
+def test_a_stored_model_cannot_bring_the_classes_back_as_a_feature(db):
+    db.driver.execute_query("UNWIND range(0, 9) AS i CREATE (:N {topic: 't' + i % 2})-[:R]->(:N {topic: 't' + i % 2})")
+    db.embed(feature_properties={"N": ["topic"]}, write_property="first")
+    db.embed(feature_properties=["first"], write_property="second")
+    for model in ("first", "second"):
+        with pytest.raises(nrl.NrlError, match="would give the answer away"):
+            db.evaluate("classification", target_property="topic", feature_properties=[model])

@@ -41,6 +41,16 @@ def sizes(ask):
     return ask("RETURN COUNT { () }, COUNT { ()-->() }")[0]
 
 
+def test_two_graphs_with_no_labels_are_not_merged_unasked(load, ask):
+    load("id,topic,score\n1,physics,NaN\n2,maths,1.5\n")
+    assert created(load("id,topic,score,year\n1,physics,NaN,2001\n")) == (0, 0)
+    with pytest.raises(NrlError, match=r"line 3: a :Node node with the id '2' has another 'topic'.*--label Node"):
+        load("id,topic\n3,left\n2,right\n")
+    assert ask("MATCH (n) RETURN n.topic ORDER BY n.id") == [("physics",), ("maths",)]
+    load("id,topic\n2,right\n", label="Node")
+    assert ask("MATCH (n) RETURN n.topic ORDER BY n.id") == [("physics",), ("right",)]
+
+
 def test_loading_twice_adds_nothing_and_parallel_relationships_stay(load, ask):
     files = "id,type,age,features\n01,A;B,3,1\n1,,,\n", "source,target,type,time\n01,1,T,5\n01,1,T,5\n01,1,,6\n1,1,T,\n"
     assert created(load(*files)) == (2, 4)

@@ -48,6 +48,7 @@ def test_the_main_job(nrl, driver, where):
     found = nrl("topk", "N:id=3", "-k", "3", "--set", f"exclude=id={nodes[0]}", "--json", *where)
     assert [(one["node"], one["rank"]) for one in found] == list(zip(nodes[1:], (1, 2, 3), strict=True))
     assert f"[bold]n{nodes[0]}\\x1b[2J" in nrl("topk", "id=3", "--key", "name", *where)
+    assert "The closest is 'name'" in nrl("topk", "id=3", "--key", "nmae", *where, fails=True)
     (pair,) = nrl("similarity", "id=3", f"id={nodes[0]}", "--json", *where)
     assert pair["similarity"] == pytest.approx(scores[0])
     assert nrl("status", "--json", *where)[0]["transport"] == ("bolt" if where else "plugin")
@@ -80,6 +81,8 @@ def test_failures_are_one_message(nrl, driver):
     assert "KEY=VALUE" in nrl("embed", "--set", "walkLength", fails=True)
     assert "Write it like 'Person:name=Ada'" in nrl("topk", "Ada", fails=True)
     assert "No :N node has the property 'idd'. The closest is 'id'" in nrl("topk", "N:idd=3", fails=True)
+    assert "no setting for --set" in nrl("embed", "--set", "algorithm=auto", fails=True)
+    assert "64 bits" in nrl("embed", "--set", f"randomSeed={2**63 - 1}0", fails=True)
     assert "refused the user name or password" in nrl("models", fails=True, NEO4J_PASSWORD="not the password")
     assert "nrl server start" in nrl("models", fails=True, NEO4J_URI="")
 

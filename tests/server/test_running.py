@@ -47,6 +47,7 @@ def test_it_is_the_release_asked_for_with_its_own_cypher(server):
 def test_it_serves_neo4j_browser(server):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.status().browser) as page:
         assert b"Neo4j Browser" in page.read()
+        assert "segment" not in page.headers["Content-Security-Policy"]
 
 
 def test_starting_twice_changes_nothing(server):

@@ -32,6 +32,8 @@ import org.neo4j.procedure.TerminationGuard;
  */
 final class Call implements Iterator<Row> {
     private static final long CALLERS_TRANSACTION = 0;
+    private static final String CURRENT_USER = "CALL dbms.showCurrentUser()";
+    private static volatile Boolean hasUsers;
 
     private final Engine engine;
     private final Transaction tx;
@@ -68,9 +70,28 @@ final class Call implements Iterator<Row> {
 
     /** The database, the user and the user's roles, by which the engine keeps its caches apart. */
     private static List<Object> identity(GraphDatabaseService db, Transaction tx) {
-        try (Result result = tx.execute("CALL dbms.showCurrentUser()")) {
+        if (hasUsers == null) {
+            hasUsers = hasUsers(db);
+        }
+        if (!hasUsers) {
+            return List.of(db.databaseName());
+        }
+        try (Result result = tx.execute(CURRENT_USER)) {
             Map<String, Object> user = result.next();
             return Arrays.asList(db.databaseName(), user.get("username"), String.valueOf(user.get("roles")));
+        }
+    }
+
+    /** With authentication off, the procedure is absent. Failing would end the caller's transaction, so use another. */
+    private static boolean hasUsers(GraphDatabaseService db) {
+        try {
+            db.executeTransactionally(CURRENT_USER);
+            return true;
+        } catch (QueryExecutionException e) {
+            if (e.getStatusCode().endsWith("ProcedureNotFound")) {
+                return false;
+            }
+            throw e;
         }
     }
 
