@@ -33,7 +33,7 @@ def peak(graph: Graph, size: int, regions: int, rank: int, attribute_rank: int) 
     views = beside + (min(rank, regions) if links else 0)
     stages = [
         nodes * (views + min(views, size)) + sampled * views,
-        nodes * (size + own + max(min(views, size), 128 * bool(links))) + 3 * min(nodes, 8192) * size * bool(links),
+        nodes * (size + own + max(min(views, size), 192 * bool(links))) + 3 * min(nodes, 8192) * size * bool(links),
     ]
     if links:
         grams = regions**2 * min(1 + nodes * regions**2 // 2**29, 10)

@@ -86,6 +86,24 @@ def multiply(matrix: Matrix, dense: Array, run: Run, out: Vectors | None = None)
     return result
 
 
+def along(matrix: Sparse, vectors: Vectors, run: Run) -> Array:
+    """For each entry of a CSR matrix, the dot product of the vectors of its row and its column."""
+    starts, columns = np.asarray(matrix.indptr, dtype=np.int64), np.asarray(matrix.indices, dtype=np.int32)
+    out, (count, width) = np.empty(matrix.nnz, dtype=np.float32), vectors.shape
+    by_rows(lambda rows: _dot_rows(starts, columns, vectors, out, rows.start, rows.stop), count, width, run)
+    return out
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _dot_rows(starts: Array, columns: Array, vectors: Array, out: Array, low: int, high: int) -> None:
+    for row in range(low, high):
+        for entry in range(starts[row], starts[row + 1]):
+            other, total = np.uint64(columns[entry]), np.float32(0)
+            for column in range(vectors.shape[1]):
+                total += vectors[row, column] * vectors[other, column]
+            out[entry] = total
+
+
 @kernel()
 def _multiply_rows(starts: Array, columns: Array, values: Array, dense: Array, out: Array, low: int, high: int) -> None:
     width, last = dense.shape[1], len(columns) - 1

@@ -58,9 +58,8 @@ def of_links(links: Links, regions: int, rank: int, run: Run) -> list[View]:
         views.append((CONTEXTS, proximity.contexts(stochastic(pairs), stochastic(pairs.T.tocsr()), 4, run)))
         views.append((KINDS, _kinds(roles, run)))
         del roles, pairs
-    homes = proximity.find_regions(links, regions, run)
     trust = 1 if links.varied else max(order, RANDOM_LINKS)  # the spectrum is blind to types and directions
-    return [(trust * weight, view) for weight, view in [(1, proximity.regional(links, homes, rank, run)), *views]]
+    return [(trust * weight, view) for weight, view in [(1, proximity.regional(links, regions, rank, run)), *views]]
 
 
 def of_attributes(

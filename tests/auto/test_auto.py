@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from nrl_graphdb.algorithms.attributes.auto import Auto
 from nrl_graphdb.blocks import products
@@ -160,6 +161,24 @@ def test_a_bipartite_graph_gives_classes_and_hidden_links():
 def test_more_components_than_regions_stay_apart():
     pairs = [(start + a, start + b) for start in range(0, 4800, 4) for a, b in ((0, 1), (1, 2), (2, 3), (0, 2))]
     assert (nearest(embed(pairs, 4800).vectors, 3) // 4 == np.arange(4800)[:, None] // 4).mean() > 0.99
+
+
+def test_large_cliques_do_not_hide_the_communities_that_they_cut_across():
+    clubs = np.random.default_rng(0).permutation(COUNT).reshape(-1, 30)
+    cliques = clubs[:, np.argwhere(np.triu(np.ones((30, 30)), 1))].reshape(-1, 2)
+    vectors = embed(np.vstack([links(20, faithful=0.9), cliques])).vectors
+    assert adjusted_rand_score(CLASS, KMeans(KINDS, n_init=3, random_state=0).fit_predict(vectors)) > 0.9
+
+
+def test_the_hidden_links_of_overlapping_teams_go_to_the_nearest_nodes():
+    random = np.random.default_rng(0)
+    teams = random.integers(COUNT // 20, size=(300, 10)) * 20 + np.arange(300)[:, None] % 20
+    pairs = np.sort(teams[:, np.argwhere(np.triu(np.ones((10, 10)), 1))].reshape(-1, 2))
+    hidden, seen = np.split(random.permutation(np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)), [600])
+    vectors = embed(seen).vectors
+    cosines = vectors @ vectors.T - 3 * np.eye(COUNT)
+    cosines[*seen.T] = cosines[*seen.T[::-1]] = -2
+    assert ((cosines[hidden[:, 0]] > cosines[*hidden.T][:, None]).sum(axis=1) < 5).mean() > 0.7
 
 
 def test_without_links_the_nearest_node_has_nearly_the_same_text():

@@ -27,6 +27,14 @@ def test_the_sparse_product_is_scipys_at_any_width(shape, width, density, index)
     assert len(products._multiply_rows.signatures) == 1
 
 
+@pytest.mark.parametrize("width", [1, 19, 64])
+def test_dot_products_along_entries_are_those_of_the_dense_product(width):
+    matrix = sparse.random_array((9000, 9000), density=2e-4, format="csr", rng=np.random.default_rng(0))
+    vectors, (rows, columns) = products.noise(9000, width, Run(), 0), matrix.tocoo().coords
+    expected = (vectors[rows] * vectors[columns]).sum(axis=1)
+    assert np.allclose(products.along(matrix, vectors, Run(threads=3)), expected, atol=1e-5)
+
+
 def test_a_product_in_many_chunks_covers_every_row():
     random = np.random.default_rng(0)
     hub = sparse.csr_array(np.ones((1, 50_000)))

@@ -50,7 +50,7 @@ class Auto(Algorithm):
             raise NrlError(f"{self.name}: there is nothing to learn from, as no node has a link. {' '.join(run.notes)}")
         found = views.of_links(links, regions, rank, run) + found
         total = float(np.linalg.norm([weight for weight, _ in found]))
-        detail = DETAIL * found[0][0] / total
+        detail = DETAIL * (found[0][0] / total) ** 2
         found += views.of_labels(graph, known, total if links.strengths.nnz else 0.5, run)
 
         vectors = found[0][1] if len(found) == 1 and rank == size else factorise.join(found, min(rank, size), run)
