@@ -23,8 +23,9 @@ class Channel(Protocol):
 
 
 class PluginTransaction(Transaction):
-    def __init__(self, channel: Channel, number: int) -> None:
-        self._channel, self._number = channel, number
+    def __init__(self, channel: Channel, number: int, ahead: Sequence[Any] | None = None) -> None:
+        """`ahead` is the arguments of a first `find` and its answer, which came with the call."""
+        self._channel, self._number, self._ahead = channel, number, ahead
 
     def query(self, text: str, /, **parameters: Any) -> list[dict[str, Any]]:
         return self._channel.ask(self._number, "query", f"CYPHER 5 {text}", parameters)
@@ -36,6 +37,9 @@ class PluginTransaction(Transaction):
         return self._channel.parts(self._number, "stream", text, parameters)
 
     def find(self, label: str, name: str | None, keys: Sequence[str]) -> list[dict[str, Any]]:
+        ahead, self._ahead = self._ahead, None
+        if ahead and ahead[0] == [label, name, list(keys)]:
+            return ahead[1]
         return self._channel.ask(self._number, "find", label, name, keys)
 
     def knows_label(self, name: str) -> bool:
@@ -68,10 +72,10 @@ class PluginTransaction(Transaction):
 class PluginSession(Session):
     transport = "plugin"
 
-    def __init__(self, channel: Channel, identity: Hashable) -> None:
+    def __init__(self, channel: Channel, identity: Hashable, ahead: Sequence[Any] | None) -> None:
         self._channel, self.identity = channel, identity
         self._numbers = itertools.count(_CALLERS_TRANSACTION + 1)
-        self.tx = PluginTransaction(channel, _CALLERS_TRANSACTION)
+        self.tx = PluginTransaction(channel, _CALLERS_TRANSACTION, ahead)
 
     @contextmanager
     def separately(self, *, write: bool = False, timeout: float | None = None) -> Iterator[Transaction]:

@@ -51,12 +51,14 @@ class Engine:
             self._outgoing.write(data)
             self._outgoing.flush()
 
-    def _answer(self, host: EngineHost, call: Call, name: str, arguments: list[Any], identity: list[str]) -> None:
+    def _answer(
+        self, host: EngineHost, call: Call, name: str, arguments: list[Any], identity: list[str], ahead: Any
+    ) -> None:
         try:
             if name != "status" and (mismatch := version_mismatch(host.plugin_version)):
                 raise NrlError(mismatch)
             operation = OPERATIONS[name]
-            table = operation.run(Context(PluginSession(call, tuple(identity)), host, call.progress), arguments)
+            table = operation.run(Context(PluginSession(call, tuple(identity), ahead), host, call.progress), arguments)
             *earlier, last = batches(len(table[operation.columns[0]]), _ROWS_IN_MESSAGE) or [slice(0)]
             for batch in earlier:
                 call.offer({column: _listed(table[column][batch]) for column in operation.columns})

@@ -53,7 +53,7 @@ def top_k(context: Context, source: Any, k: Any = None, config: Any = None) -> T
 
     def search(entry: catalogue.Entry) -> Table:
         model = OpenModel(context, entry)
-        ranking = _Ranking(tx, model, count, settings, labelled, model.rows_of(left_out))
+        ranking = _Ranking(tx, model, count, settings, labelled, model.rows_of(left_out), context.host.max_concurrency)
         if vector is not None:
             return ranking.best(_fitting(vector, entry.name, model.description))
         # The sources are nearly always as the copy has them, so they are confirmed in the same trip as the winners.
@@ -77,6 +77,7 @@ class _Ranking:
     settings: SearchSettings
     labelled: int  # at most how many nodes pass the filter on labels
     excluded: Array
+    threads: int
 
     def best(self, query: Array, sources: Array = _NONE) -> Table:
         """Rank the cached copy, keep the winners that the live graph confirms, and fetch more until there are k."""
@@ -88,7 +89,7 @@ class _Ranking:
             # Testing winners for a label is cheap when it is common. Once that costs as much as listing it, list it.
             if labels and among is None and self.labelled <= max(_FEW_LABELLED, 4 * fetch):
                 among, labels = model.rows_of(self.tx.nodes(labels=labels).ids), None
-            rows, values = model.loaded.index.best(query, fetch, self.settings.metric, among, excluded)
+            rows, values = model.loaded.index.best(query, fetch, self.settings.metric, among, excluded, self.threads)
             passed = np.flatnonzero(self._having(rows, labels)) if labels else np.arange(len(rows))
             confirmed = model.confirmed(np.concatenate([rows[passed], sources]))
             if not confirmed[len(passed) :].all():

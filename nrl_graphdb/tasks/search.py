@@ -6,6 +6,7 @@ from their floats.
 """
 
 import heapq
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _BLOCK = 256  # rows whose codes lie side by side, one in each lane of the proce
 _GROUP = 32  # words of four dimensions whose products add up in 16 bits
 _MIDDLE = 7.5  # of the levels 0 to 15
 _NEVER = np.finfo(np.float32).min  # the bound of a row that is left out
+_WORTH_A_THREAD = 2**22  # bytes of codes
+_HELPERS = ThreadPoolExecutor(thread_name_prefix="nrl-search")  # kept, since starting a thread costs what it saves
 _SAMPLE = 1024
 _SLACK = 1e-4  # keeps a bound above its score despite float32 arithmetic; relative to a score's size
 
@@ -38,7 +41,9 @@ class Index:
         self._measures = np.ones((blocks, 4, _BLOCK), np.float32)
         _quantise(vectors, self._centre, self._spreads, self._codes, self._measures)
 
-    def best(self, query: Array, k: int, metric: str, among: Array | None, excluded: Array) -> tuple[Array, Array]:
+    def best(
+        self, query: Array, k: int, metric: str, among: Array | None, excluded: Array, threads: int = 1
+    ) -> tuple[Array, Array]:
         """The k best of the rows `among` (None for all) but `excluded`, with ties in row order, and their scores.
 
         The Euclidean score is 1 / (1 + squared distance), as in Neo4j's vector index.
@@ -46,8 +51,20 @@ class Index:
         allowed = np.zeros(len(self._codes) * _BLOCK, np.bool_)
         allowed[slice(len(self._vectors)) if among is None else among] = True
         allowed[excluded] = False
-        index = self._vectors, self._centre, self._spreads, self._codes, self._measures
-        return _best(*index, allowed.reshape(-1, _BLOCK), query.astype(np.float64), METRICS.index(metric), k)
+        lanes, query, code = allowed.reshape(-1, _BLOCK), query.astype(np.float64), METRICS.index(metric)
+        bounds, highest = np.empty(lanes.shape, np.float32), np.empty(len(lanes), np.float32)
+
+        def scan(part: slice) -> None:
+            index = self._centre, self._spreads, self._codes[part], self._measures[part]
+            _bound(*index, lanes[part], query, code, bounds[part], highest[part])
+
+        shares = max(1, min(threads, self._codes.nbytes // _WORTH_A_THREAD))
+        own, *others = (slice(len(lanes) * n // shares, len(lanes) * (n + 1) // shares) for n in range(shares))
+        helped = [_HELPERS.submit(scan, part) for part in others]
+        scan(own)
+        for future in helped:
+            future.result()
+        return _best(self._vectors, bounds, highest, query, code, k)
 
 
 @kernel(fastmath={"reassoc", "contract", "nnan", "nsz", "arcp"})
@@ -114,11 +131,11 @@ def _add_products(codes: Array, factors: Array, start: int, sums: Array, out: Ar
 
 
 @kernel(fastmath={"reassoc", "contract", "nsz", "nnan"})
-def _cosine_bounds(centre: Array, spreads: Array, codes: Array, measures: Array, unit: Array) -> Array:
+def _cosine_bounds(centre: Array, spreads: Array, codes: Array, measures: Array, unit: Array, bounds: Array) -> None:
     """The most that each row's cosine with a unit vector can be."""
     factors, starts, step, loss, half = _rounded(unit * spreads, codes.shape[1])
     step, loss, base = np.float32(step), np.float32(loss), np.float32((unit * centre).sum() + _SLACK)
-    sums, bounds = np.empty(_BLOCK, np.uint16), np.empty((len(codes), _BLOCK), np.float32)
+    sums = np.empty(_BLOCK, np.uint16)
     for block in range(len(codes)):
         out, own = bounds[block], measures[block]
         out[:] = half
@@ -127,7 +144,6 @@ def _cosine_bounds(centre: Array, spreads: Array, codes: Array, measures: Array,
             _add_products(codes[block, first : first + _GROUP], factors[4 * first :], starts[group], sums, out)
         for lane in range(_BLOCK):
             out[lane] = base + out[lane] * step * own[0, lane] + own[1, lane] + loss * own[2, lane]
-    return bounds
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -144,9 +160,8 @@ def _exact(vector: Vectors, query: Array, query_length: float, metric: int) -> f
 
 
 @kernel(fastmath={"reassoc", "nsz", "nnan"})
-def _score_bounds(bounds: Array, measures: Array, allowed: Mask, length: float, metric: int) -> Array:
-    """Turn bounds on cosines into bounds on scores, divided by the query's length, and return each block's highest."""
-    highest = np.empty(len(bounds), np.float32)
+def _score_bounds(bounds: Array, measures: Array, allowed: Mask, length: float, metric: int, highest: Array) -> None:
+    """Turn bounds on cosines into bounds on scores, divided by the query's length, and note each block's highest."""
     for block in range(len(bounds)):
         out, sizes, open_lanes, most = bounds[block], measures[block, 3], allowed[block], _NEVER
         if metric == _DOT:
@@ -160,12 +175,10 @@ def _score_bounds(bounds: Array, measures: Array, allowed: Mask, length: float, 
             out[lane] = out[lane] if open_lanes[lane] else _NEVER
             most = max(most, out[lane])
         highest[block] = most
-    return highest
 
 
 @kernel()
-def _best(
-    vectors: Vectors,
+def _bound(
     centre: Array,
     spreads: Array,
     codes: Array,
@@ -173,11 +186,17 @@ def _best(
     allowed: Mask,
     query: Array,
     metric: int,
-    k: int,
-) -> tuple[Array, Array]:
+    bounds: Array,
+    highest: Array,
+) -> None:
     length = np.sqrt((query * query).sum())
-    bounds = _cosine_bounds(centre, spreads, codes, measures, query / length)
-    highest = _score_bounds(bounds, measures, allowed, length, metric)
+    _cosine_bounds(centre, spreads, codes, measures, query / length, bounds)
+    _score_bounds(bounds, measures, allowed, length, metric, highest)
+
+
+@kernel()
+def _best(vectors: Vectors, bounds: Array, highest: Array, query: Array, metric: int, k: int) -> tuple[Array, Array]:
+    length = np.sqrt((query * query).sum())
     heap = [(0.0, 0)][:0]
     floor = float(np.float64(_NEVER))
     for block in np.argsort(-highest):  # the likeliest first, so that the floor rises at once

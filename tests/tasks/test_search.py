@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nrl_graphdb.tasks import search
 from nrl_graphdb.tasks.search import METRICS, Index
 
 NONE = np.empty(0, int)
@@ -42,6 +43,14 @@ def test_ties_keep_the_order_of_rows():
     vectors = np.tile(np.float32([[1, 2, 3], [3, 2, 1]]), (400, 1))
     for metric in METRICS:
         assert Index(vectors).best(vectors[1], 5, metric, None, NONE)[0].tolist() == [1, 3, 5, 7, 9]
+
+
+def test_threads_do_not_change_the_answer(monkeypatch):
+    monkeypatch.setattr(search, "_WORTH_A_THREAD", 1)
+    vectors = np.random.default_rng(0).normal(size=(1300, 16)).astype(np.float32)
+    expected = np.argsort(-scores_of(vectors, vectors[7], "cosine"))[:20].tolist()
+    for threads in (1, 2, 5, 9):
+        assert Index(vectors).best(vectors[7], 20, "cosine", None, NONE, threads)[0].tolist() == expected
 
 
 def test_no_vectors():

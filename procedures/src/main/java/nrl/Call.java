@@ -57,12 +57,17 @@ final class Call implements Iterator<Row> {
         number = engine.register(this);
     }
 
-    /** Runs an operation up to its first rows. The rest are fetched as the query asks for them. */
+    /**
+     * Runs an operation up to its first rows. The rest are fetched as the query asks for them. `ahead` is null, or the
+     * arguments of a `find` that the engine is sure to ask for; its answer goes along, which saves a trip.
+     */
     static Stream<Row> start(
-            GraphDatabaseService db, Transaction tx, TerminationGuard guard, Log log, String name, Object... arguments) {
+            GraphDatabaseService db, Transaction tx, TerminationGuard guard, Log log, List<?> ahead, String name,
+            Object... arguments) {
+        List<?> found = ahead == null ? null : List.of(ahead, new Primitives(tx, null).run("find", ahead));
         List<Object> identity = identity(db, tx);
         Call call = new Call(Engine.running(log), db, tx, guard);
-        call.engine.send("call", call.number, name, Codec.mapLeaves(arguments, call::handOver), identity);
+        call.engine.send("call", call.number, name, Codec.mapLeaves(arguments, call::handOver), identity, found);
         call.hasNext();
         return StreamSupport.stream(Spliterators.spliteratorUnknownSize(call, Spliterator.ORDERED), false)
                 .onClose(call::cancel);

@@ -72,7 +72,9 @@ final class Engine {
                 out.writeInt(bytes.length);
                 out.writeInt(~bytes.length);
                 out.write(bytes);
-                out.flush();
+                if (!message[0].equals("part")) { // its reply follows, and the engine then wakes only once
+                    out.flush();
+                }
             }
         } catch (IOException e) {
             process.toHandle().destroyForcibly(); // the listener then fails every call in flight

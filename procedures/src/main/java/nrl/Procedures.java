@@ -71,7 +71,7 @@ public final class Procedures {
             @Name("source") Object source,
             @Name(value = "k", defaultValue = "10") Long k,
             @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
-        return call("topK", source, k, config)
+        return Call.start(db, tx, guard, log, Catalogue.entryOf(config), "topK", source, k, config)
                 .map(r -> new Ranked(r.node("node"), r.get("score"), r.get("rank")))
                 .filter(row -> row.node() != null);
     }
@@ -138,6 +138,6 @@ public final class Procedures {
     }
 
     private Stream<Row> call(String operation, Object... arguments) {
-        return Call.start(db, tx, guard, log, operation, arguments);
+        return Call.start(db, tx, guard, log, null, operation, arguments);
     }
 }

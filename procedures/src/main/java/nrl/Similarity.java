@@ -10,22 +10,21 @@ import org.neo4j.graphdb.Transaction;
 final class Similarity {
     static final Double UNDECIDED = Double.NaN;
 
-    // As in adapter/catalogue.py.
-    private static final String DEFAULT_MODEL = "nrlEmbedding";
-    private static final String STAGED_PREFIX = "_nrlStaged_";
-    private static final Label BOOKKEEPING = Label.label("_NrlModel");
+    private static final Label BOOKKEEPING = Label.label(Catalogue.LABEL);
 
     private Similarity() {}
 
     static Double of(Transaction tx, Node a, Node b, Map<String, Object> config) {
-        Object named = config == null || config.isEmpty() ? DEFAULT_MODEL : config.size() == 1 ? config.get("model") : null;
+        Object named = config == null || config.isEmpty()
+                ? Catalogue.DEFAULT_MODEL
+                : config.size() == 1 ? config.get("model") : null;
         if (!(named instanceof String model) || model.isEmpty()) {
             return UNDECIDED;
         }
         if (a == null || b == null) {
             return null;
         }
-        String staged = STAGED_PREFIX + model;
+        String staged = Catalogue.STAGED_PREFIX + model;
         if (Scans.property(a, staged) != null || Scans.property(b, staged) != null) {
             return UNDECIDED;
         }
